@@ -14,7 +14,7 @@ DecimalMark = Literal[".", ","]
 TimeUnit = Literal["s", "ms", "us", "ns", "excel"]
 
 
-class FieldRule(Settings, frozen=True, kw_only=True):
+class FieldSettings(Settings, frozen=True, kw_only=True):
     """`[stream.field.NAME]`: what is known about one field."""
 
     type: Literal["gauge", "counter"] = "gauge"
@@ -47,7 +47,7 @@ class Reading(Settings, frozen=True, kw_only=True):
     encoding: Name | None = None
     registry: Name | None = None
     registry_options: dict[str, str | int] = {}  # noqa: RUF012
-    field: dict[str, FieldRule] = {}  # noqa: RUF012 - msgspec copies an empty default
+    field: dict[str, FieldSettings] = {}  # noqa: RUF012 - msgspec copies an empty default
 
     def __post_init__(self) -> None:
         try:

@@ -8,7 +8,7 @@ from msgspec.structs import force_setattr
 
 from stream_outliers.config.base import Name, Seconds, Settings
 from stream_outliers.config.detector import DetectorSettings
-from stream_outliers.config.reading import FieldRule, Reading
+from stream_outliers.config.reading import FieldSettings, Reading
 
 MAX_SENSITIVITY = 4.0
 JUDGING_RULES = ("type", "direction", "min", "max", "min_change")  # the rest are about reading
@@ -66,7 +66,7 @@ class Stream(Reading, frozen=True, kw_only=True):
         watched = {name.casefold() for name in self.fields or self.field}
         for name, rule in self.field.items():
             for setting in JUDGING_RULES if name.casefold() not in watched else ():
-                if getattr(rule, setting) != getattr(FieldRule(), setting):
+                if getattr(rule, setting) != getattr(FieldSettings(), setting):
                     raise ValueError(
                         f"'{setting}' is set for the field '{name}', which is not among the fields"
                     )

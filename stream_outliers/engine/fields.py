@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_outliers.arrays import Ints
-from stream_outliers.config.reading import FieldRule
+from stream_outliers.config.reading import FieldSettings
 from stream_outliers.config.stream import Stream
 
 MAX_STREAM_FIELDS = 4096
@@ -70,7 +70,7 @@ class FieldTable:
         return self._chosen_by_user or self.names[number].casefold() in self._declared
 
     def _rule(self, name: str) -> tuple[float, float, float, int, bool]:
-        rule = self._declared.get(name.casefold(), FieldRule())
+        rule = self._declared.get(name.casefold(), FieldSettings())
         return (
             -np.inf if rule.min is None else rule.min,
             np.inf if rule.max is None else rule.max,

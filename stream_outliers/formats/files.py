@@ -4,7 +4,6 @@ import io
 import logging
 from collections.abc import Callable, Iterator
 from itertools import chain, islice, tee
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,18 +13,18 @@ from stream_outliers.arrays import Floats
 from stream_outliers.batch import Batch
 from stream_outliers.config.reading import Reading
 from stream_outliers.errors import InputError
-from stream_outliers.formats import reasons
+from stream_outliers.formats import names, reasons
+from stream_outliers.formats.batches.merging import merged
+from stream_outliers.formats.batches.order import oldest_first
 from stream_outliers.formats.choices import Choices
-from stream_outliers.formats.documents import merged
-from stream_outliers.formats.sources import conventions
+from stream_outliers.formats.roles import Roles
 from stream_outliers.formats.sources.chunks import Chunk, ChunkReader
-from stream_outliers.formats.sources.delimited import delimited_chunks
 from stream_outliers.formats.sources.hints import Hints
 from stream_outliers.formats.sources.json_files import first_lines, holds_messages, message_chunks
-from stream_outliers.formats.sources.labels import LabelReader
-from stream_outliers.formats.sources.order import oldest_first
 from stream_outliers.formats.sources.source import BLOCK_BYTES, STANDARD_INPUT, Source
-from stream_outliers.formats.sources.typed import parquet_chunks
+from stream_outliers.formats.tables import conventions
+from stream_outliers.formats.tables.arrow import parquet_chunks
+from stream_outliers.formats.tables.delimited import delimited_chunks
 
 log = logging.getLogger(__name__)
 
@@ -48,13 +47,11 @@ class FileReader:
         reading: Reading,
         choices: Choices | None = None,
         progress: Callable[[int], None] | None = None,
-        *,
-        as_text: bool = False,
     ) -> None:
         self.reading, self._progress = reading, progress
         self._source = Source(str(path), reading.encoding)
         self._choices = choices or Choices()
-        self._chunks = self._open(self._source, as_text=as_text)
+        self._chunks = self._open(self._source)
 
     def __iter__(self) -> Iterator[tuple[Chunk, list[Batch]]]:
         try:
@@ -67,7 +64,12 @@ class FileReader:
         reader, hints = None, Hints(self.reading, self._choices)
         while chunk := next(self._chunks, None):
             if reader is None:
-                self._take_conventions(chunk)
+                if not isinstance(chunk.content, list):
+                    self.reading = conventions.for_table(
+                        self.reading, chunk.content, chunk.separator
+                    )
+                    if self.reading.decimal == ",":
+                        self._choices.tell(_SETTLED[","])
                 reader = ChunkReader(self.reading, self._choices)
             batches = reader.read(chunk)
             while self._settle(chunk, batches, reader):
@@ -81,14 +83,7 @@ class FileReader:
             if self._progress:
                 self._progress(self._source.done)
 
-    def _take_conventions(self, first: Chunk) -> None:
-        if isinstance(first.content, list):
-            return
-        self.reading = conventions.for_table(self.reading, first.content, first.separator)
-        if self.reading.decimal == ",":
-            self._choices.tell(_SETTLED[","])
-
-    def _open(self, source: Source, *, as_text: bool) -> Iterator[Chunk]:
+    def _open(self, source: Source) -> Iterator[Chunk]:
         with source.opened() as file:
             if file.peek(4).startswith(b"PAR1"):
                 whole = file if source.repeatable else io.BytesIO(file.read())
@@ -107,9 +102,9 @@ class FileReader:
             if holds_messages(first_lines(head)):
                 yield from message_chunks(chain([head], blocks))
             else:
-                yield from delimited_chunks(
-                    chain([head], blocks), lambda: self.reading, as_text=as_text
-                )
+                reading = self.reading
+                expected = (*reading.key_names, *reading.time_names, *(reading.fields or ()))
+                yield from delimited_chunks(chain([head], blocks), expected)
 
     def _settle(self, chunk: Chunk, batches: list[Batch], reader: ChunkReader) -> bool:
         """If a cell can be read in two ways, look through the file for one that cannot."""
@@ -118,11 +113,11 @@ class FileReader:
         if doubt is None or (doubt.reason == reasons.AMBIGUOUS_NUMBER and not chunk.separator):
             return False
         found: str | None = None
-        scout = ChunkReader(self.reading, Choices(quiet=True))
+        searcher = ChunkReader(self.reading, Choices(quiet=True))
         for other in chain([chunk], self._look_ahead(doubt.detail)):
             if doubt.reason == reasons.AMBIGUOUS_DATE:
-                scout.read(other)
-                found = reader.date_order() or scout.date_order()
+                searcher.read(other)
+                found = reader.date_order() or searcher.date_order()
             elif other.separator and not isinstance(other.content, list):
                 found = conventions.decimal_mark(self.reading, other.content, other.separator)
             if found:
@@ -136,19 +131,11 @@ class FileReader:
 
     def _look_ahead(self, doubt: str) -> Iterator[Chunk]:
         if self._source.repeatable:
-            yield from self._open(Source(self._source.path, self.reading.encoding), as_text=True)
+            yield from self._open(Source(self._source.path, self.reading.encoding))
         else:
             log.warning("holding rows back until later ones settle this: %s", doubt)
             self._chunks, ahead = tee(self._chunks)
             yield from islice(ahead, _PIPE_LOOK_AHEAD)
-
-
-class Table(NamedTuple):
-    """A whole file: its own cells as text, a row for each data row, and its events."""
-
-    columns: pa.Table
-    batch: Batch
-    labels: Floats | None
 
 
 def read_file(
@@ -174,32 +161,36 @@ def read_labelled(
 
     Rejected rows have labels too: joined end to end, the labels are indexed by `positions`.
     """
-    reader, choices = LabelReader(path, reading, label), choices or Choices()
+    if names.matches(label, Roles(reading).mentioned):
+        raise InputError(f"'{label}' is the label, so it cannot be a field, the key or the time")
+    unlabelled, choices = replace(reading, ignore=(*reading.ignore, label)), choices or Choices()
+    reader = ChunkReader(Reading(fields=(label,), time="none"), Choices(quiet=True))
     labels: list[Floats] = []
 
     def in_file_order() -> Iterator[Batch]:
-        for chunk, batches in FileReader(path, reader.unlabelled, choices, progress):
-            labels.append(reader.read(chunk))
+        for chunk, batches in FileReader(path, unlabelled, choices, progress):
+            if not isinstance(chunk.content, list):
+                conventions.require_column(label, chunk.content, f"the label of {path}")
+            labels.append(np.full(chunk.size, np.nan))
+            for batch in filter(len, reader.read(chunk)):
+                labels[-1][batch.positions - chunk.first] = batch.values[:, 0]
             yield from batches
 
+    found = False
     for batch in oldest_first(in_file_order(), path, choices):
-        yield batch, np.concatenate([np.empty(0), *labels])
+        more = np.concatenate([np.empty(0), *labels])
+        found = found or not np.isnan(more).all()
         labels.clear()
-    reader.finish()
+        yield batch, more
+    if not found:
+        raise InputError(f"{path}: no row has 0, 1, true or false for the label, '{label}'")
 
 
-def read_table(
-    path: str, reading: Reading, label: str | None = None, choices: Choices | None = None
-) -> Table:
-    reader = LabelReader(path, reading, label) if label else None
-    file = FileReader(path, reader.unlabelled if reader else reading, choices, as_text=True)
-    chunks, batches = zip(*file, strict=True)
-    labels = None
-    if reader:
-        labels = np.concatenate([reader.read(chunk) for chunk in chunks])
-        reader.finish()
+def read_table(path: str, reading: Reading) -> tuple[pa.Table, Batch]:
+    """A whole file: its own cells as text, a row for each data row, and its events."""
+    chunks, batches = zip(*FileReader(path, reading, Choices(quiet=True)), strict=True)
     cells = pa.concat_tables([chunk.cells() for chunk in chunks], promote_options="default")
-    return Table(cells, merged(chain.from_iterable(batches)), labels)
+    return cells, merged(chain.from_iterable(batches))
 
 
 def file_messages(

@@ -12,17 +12,17 @@ from stream_outliers.arrays import Floats, Ints
 from stream_outliers.batch import MAX_KEY_LENGTH, Batch
 from stream_outliers.config.reading import Reading
 from stream_outliers.formats import reasons
-from stream_outliers.formats.builder import Carrier
+from stream_outliers.formats.batches.builder import KafkaMetadata
 from stream_outliers.formats.cells import columns
 from stream_outliers.formats.cells.keys import Keys, composite, key_texts
 from stream_outliers.formats.choices import Choices
-from stream_outliers.formats.documents import DocumentReader
+from stream_outliers.formats.documents.reader import DocumentReader
+from stream_outliers.formats.documents.records import cell
 from stream_outliers.formats.reasons import MAX_MESSAGE_BYTES, Unreadable
-from stream_outliers.formats.records import cell
 from stream_outliers.formats.wire import influx
 from stream_outliers.formats.wire.json_text import decode_json
+from stream_outliers.formats.wire.learned_json import LearnedDecoder
 from stream_outliers.formats.wire.registry import Registry, is_framed
-from stream_outliers.formats.wire.shape import Shape
 
 _BINARY = re.compile("[\x00-\x1f\x7f\udc80-\udcff]")
 _LONGEST_KEY_MESSAGE = 64 * MAX_KEY_LENGTH  # a JSON key may carry its schema
@@ -35,7 +35,7 @@ class MessageReader:
         choices = choices or Choices(getattr(reading, "name", ""))
         self.documents = DocumentReader(reading, choices)
         self._registry = Registry(reading)
-        self._shape = Shape(self.documents.flattener, reading.key_names)
+        self._learned = LearnedDecoder(self.documents.flattener, self.documents.roles)
         self._structured_key = lru_cache(maxsize=1 << 14)(self._decode_key)
 
     def read(
@@ -52,20 +52,22 @@ class MessageReader:
         Bad data is reported in the batches. Raises RegistryUnavailable; the same messages can
         then be read again.
         """
-        carrier = Carrier(keys and self._key_finder(keys), timestamps and _time_finder(timestamps))
-        if self._shape.is_blank and len(payloads) and (payloads[0] or b"").startswith(b"{"):
+        kafka = KafkaMetadata(
+            keys and self._key_finder(keys), timestamps and _time_finder(timestamps)
+        )
+        if self._learned.is_blank and len(payloads) and (payloads[0] or b"").startswith(b"{"):
             with suppress(Unreadable):
                 self._decode(payloads[0])  # to learn from it
-        fitting, misfits = self._shape.decode(_within_limit(payloads))
+        fitting, misfits = self._learned.decode(_within_limit(payloads))
         indexes = np.arange(len(payloads))
-        table = self._shape.columns(fitting)
+        table = self._learned.columns(fitting)
         batch = self.documents.builder.build(
-            table, np.delete(indexes, misfits) if misfits else indexes, carrier
+            table, np.delete(indexes, misfits) if misfits else indexes, kafka
         )
         batches = [batch]
         if misfits:
             batches = self.documents.read(
-                misfits, lambda index: self._decode(payloads[index]), carrier, batch
+                misfits, lambda index: self._decode(payloads[index]), kafka, batch
             )
         partitions, offsets = np.asarray(partitions, np.int64), np.asarray(offsets, np.int64)
         for batch in batches:
@@ -89,7 +91,7 @@ class MessageReader:
         if influx.looks_like_lines(payload):
             return influx.decode_lines(payload)
         document = decode_json(payload)
-        self._shape.learn(document)
+        self._learned.learn(document)
         return document
 
     def _key_finder(self, keys: Callable[[], Sequence[bytes | None]]) -> Callable[[Ints], Keys]:

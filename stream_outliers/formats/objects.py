@@ -11,12 +11,10 @@ from stream_outliers.batch import Batch
 from stream_outliers.config.reading import Reading
 from stream_outliers.errors import InputError
 from stream_outliers.formats import names
+from stream_outliers.formats.batches.order import oldest_first
 from stream_outliers.formats.choices import Choices, listing
-from stream_outliers.formats.documents import DocumentReader
-from stream_outliers.formats.sources.order import oldest_first
-from stream_outliers.formats.sources.typed import flat_columns
-from stream_outliers.formats.tables import read_columns
-from stream_outliers.formats.values import ValueReader
+from stream_outliers.formats.documents.reader import DocumentReader
+from stream_outliers.formats.tables.arrow import flat_columns
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +25,7 @@ class ObjectReader:
     def __init__(self, reading: Reading) -> None:
         self._choices = Choices()
         self._documents = DocumentReader(reading, self._choices)
-        ratio_of = ValueReader(reading).ratio_of
+        ratio_of = self._documents.roles.ratio_of
         self._unchecked = [name for name in reading.fields or () if not ratio_of(name)]
         self._rows = 0
 
@@ -47,8 +45,8 @@ class ObjectReader:
         first = self._rows
         self._rows += arrow.num_rows
         cells = flat_columns(arrow)
-        batches = read_columns(self._documents, cells, np.arange(first, self._rows))
-        if self._documents.flattener.pair(cells) is None:
+        batches = self._documents.read_columns(cells, np.arange(first, self._rows))
+        if self._documents.roles.pair(cells) is None:
             self._warn_of_absent_fields(cells)
         return list(oldest_first(iter(batches), "the table", self._choices))
 

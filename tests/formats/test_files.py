@@ -256,12 +256,7 @@ def test_labels_stay_out_of_the_fields_and_cover_rejected_rows(content, tmp_path
     batches, labels = zip(*read_labelled(str(path), settings_of(), "label"), strict=True)
     assert unpacked(batches).values == [{"x": 1}, {"x": 3}, {"x": 4}]
     np.testing.assert_array_equal(np.concatenate(labels), [0, 1, np.nan, 1])
-    assert read_table(str(path), settings_of(), "label").columns["x"].to_pylist() == [
-        "1",
-        "",
-        "3",
-        "4",
-    ]
+    assert read_table(str(path), settings_of())[0]["x"].to_pylist() == ["1", "", "3", "4"]
     for fields, label in ((["x/label"], "label"), (None, "absent")):
         with pytest.raises(InputError, match=label):
             list(read_labelled(str(path), settings_of(fields=fields), label))

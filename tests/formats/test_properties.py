@@ -1,22 +1,16 @@
 """Whatever comes in: no crash, the fast ways equal the general ones, and no row affects another."""
 
-import csv
 import json
 import os
 import random
-from datetime import datetime, timedelta
 
-import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from stream_outliers.errors import InputError
-from stream_outliers.formats.cells.times import TimeParser
 from stream_outliers.formats.messages import MessageReader
 from stream_outliers.formats.objects import ObjectReader
 from stream_outliers.formats.reasons import REASONS
-from stream_outliers.formats.sources import delimited, plain_csv, source
+from stream_outliers.formats.sources import source
 from tests.events import engine_of, noise
 from tests.formats import test_envelopes as envelopes
 from tests.formats.reading import NOON, batches_of, encoded, from_file, settings_of, unpacked
@@ -131,7 +125,7 @@ def test_a_message_reads_the_same_alone_as_among_others(seed):
 
 
 @pytest.mark.parametrize("seed", range(4 * ROUNDS))
-def test_the_learned_shape_reads_as_the_general_way_does(seed):
+def test_the_learned_type_reads_as_the_general_way_does(seed):
     chance = random.Random(seed)
     settings = settings_of(**SETTINGS[seed % len(SETTINGS)])
     cells = [cell for cell in CELLS if cell == cell] + [[], ["a", "e1"], ["n/a"], ["7"]] * 2
@@ -186,7 +180,7 @@ def test_a_damaged_file_is_read_or_refused_with_a_message(seed, tmp_path, monkey
 
 
 @pytest.mark.parametrize("seed", range(ROUNDS))
-def test_a_table_reads_the_same_by_kernel_by_arrow_and_as_messages(seed, tmp_path, monkeypatch):
+def test_a_table_reads_the_same_whole_in_blocks_and_as_messages(seed, tmp_path, monkeypatch):
     chance = random.Random(seed)
     separator, mark = chance.choice([",.", ";,", "\t."])
     settings = {"key": "device", "decimal": mark, "missing": [7], "time": "ts"}
@@ -206,46 +200,9 @@ def test_a_table_reads_the_same_by_kernel_by_arrow_and_as_messages(seed, tmp_pat
     ]
     lines = [list(rows[0]), *([f'"{r["device"]}"', *list(r.values())[1:]] for r in rows)]
     text = "".join(separator.join(line) + "\n" * chance.choice([1] * 99 + [2]) for line in lines)
-    by_arrow = from_file(tmp_path, text, **settings)
+    whole = from_file(tmp_path, text, **settings)
 
     monkeypatch.setattr(source, "BLOCK_BYTES", 500)
-    monkeypatch.setattr(delimited, "_WORTH_A_KERNEL", 100)
-    split, results = plain_csv.split_plain, []
-    monkeypatch.setattr(
-        plain_csv, "split_plain", lambda *a: results.append(split(*a)) or results[-1]
-    )
-    assert from_file(tmp_path, text, **settings).events == by_arrow.events
-    assert any(results) and not all(results)
+    assert from_file(tmp_path, text, **settings).events == whole.events
     as_messages = "".join(json.dumps(row) + "\n" for row in rows)
-    assert from_file(tmp_path, as_messages, **settings).events == by_arrow.events
-
-
-@given(st.lists(st.from_regex(r"-?[0-9]{1,9}(\.[0-9]{0,6})?", fullmatch=True), min_size=1))
-def test_the_kernel_rounds_as_python_does(cells):
-    (values,) = plain_csv.split_plain("\n".join([*cells, ""]).encode(), ",", ".", [True])
-    assert values.tolist() == list(map(float, cells))
-
-
-@pytest.mark.parametrize("zone", ["UTC", "Asia/Tokyo"])
-def test_the_kernel_reads_a_time_as_the_parser_does_or_declines(zone):
-    chance, parser, taken = random.Random(0), TimeParser(settings_of(timezone=zone)), 0
-    for _ in range(300 * ROUNDS):
-        moment = datetime(1960, 1, 1) + timedelta(seconds=chance.uniform(0, 8e9))
-        cell = moment.isoformat(chance.choice("T "))[: chance.randint(19, 26)] + chance.choice(
-            ["", "Z"]
-        )
-        at = chance.randrange(2 * len(cell))
-        cell = cell[:at] + chance.choice("0123369:-") + cell[at + 1 :]
-        (column,) = plain_csv.split_plain(f"{cell}\n".encode(), ",", ".", [True], 0, zone == "UTC")
-        if isinstance(column, np.ndarray):
-            taken += 1
-            assert column.tolist() == parser.parse([cell]).seconds.tolist(), cell
-    assert taken > 15 * ROUNDS
-
-
-@given(st.lists(st.text('12."-,a', max_size=12), min_size=1, max_size=4), st.integers(1, 3))
-def test_the_kernel_splits_as_the_csv_module_does_or_declines(lines, width):
-    block = "\n".join([*lines, ""])
-    if found := plain_csv.split_plain(block.encode(), ",", ".", [False] * width):
-        rows = zip(*(column.to_pylist() for column in found), strict=True)
-        assert list(map(list, rows)) == list(csv.reader(lines))
+    assert from_file(tmp_path, as_messages, **settings).events == whole.events

@@ -5,7 +5,7 @@ scan. These go through buffers instead.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import count
 from typing import Any, TypeAlias
 
@@ -19,6 +19,8 @@ Cell: TypeAlias = str | int | float | None
 Texts: TypeAlias = pa.StringArray  # without nulls: an absent cell is ""
 Column: TypeAlias = Floats | Texts | list[Cell]  # an absent number is NaN
 Columns: TypeAlias = Mapping[str, Column]
+
+_NAN = pa.Array.from_buffers(pa.float64(), 1, [None, pa.py_buffer(np.array([np.nan]))])[0]
 
 
 def texts_from(strings: Sequence[Any]) -> Texts:
@@ -54,6 +56,17 @@ def as_numpy(array: pa.Array, dtype: type) -> np.ndarray:
     return np.frombuffer(array.buffers()[1], dtype, array.offset + len(array))[array.offset :]
 
 
+def as_floats(array: pa.Array) -> Floats:
+    """Any array that Arrow can cast to numbers, with NaN for null."""
+    return as_numpy(pc.coalesce(array.cast(pa.float64()), _NAN), np.float64)
+
+
+def with_nulls(texts: Texts, present: Flags) -> pa.Array:
+    bits = pa.py_buffer(np.packbits(present, bitorder="little"))
+    offsets = pa.py_buffer(offsets_of(texts))
+    return pa.StringArray.from_buffers(len(texts), offsets, texts.buffers()[2], bits)
+
+
 def from_numpy(values: np.ndarray, absent: Flags | None = None) -> pa.Array:
     present = None if absent is None else pa.py_buffer(np.packbits(~absent, bitorder="little"))
     data = pa.py_buffer(np.ascontiguousarray(values))
@@ -61,7 +74,9 @@ def from_numpy(values: np.ndarray, absent: Flags | None = None) -> pa.Array:
 
 
 def take(array: Any, rows: Ints) -> Any:
-    """The given rows of an Arrow array or table."""
+    """The given rows of a list, or of an Arrow array or table."""
+    if isinstance(array, list):
+        return [array[row] for row in rows]
     return array.take(from_numpy(rows.astype(np.int64, copy=False)))
 
 
@@ -125,3 +140,19 @@ def as_texts(column: Column) -> Texts:
         return column
     cells, codes = distinct(column)
     return take(texts_from([cell_text(cell) for cell in cells]), codes)
+
+
+def columns_of(rows: Sequence[Mapping[str, Cell]], names: Iterable[str]) -> Columns:
+    return {name: [row.get(name) for row in rows] for name in names}
+
+
+def rows_of(table: Columns) -> list[dict[str, Cell]]:
+    """Each row as an object, with null for its empty cells."""
+    cells = (column if isinstance(column, list) else column.tolist() for column in table.values())
+    return [
+        {
+            name: cell if cell == cell and cell != "" else None
+            for name, cell in zip(table, row, strict=True)
+        }
+        for row in zip(*cells, strict=True)
+    ]

@@ -3,17 +3,18 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from math import isfinite, nan
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stream_outliers.arrays import Floats, Ints
+from stream_outliers.arrays import Floats
 from stream_outliers.config.reading import DecimalMark
 from stream_outliers.formats.cells import columns
 from stream_outliers.formats.cells.columns import Column, Texts
+from stream_outliers.formats.cells.parsed import Parsed
 from stream_outliers.formats.reasons import AMBIGUOUS_NUMBER, BAD_VALUE, Problem, quoted
 
 # Stands for a Connect decimal that came without its scale.
@@ -38,13 +39,6 @@ _LONGEST = 100
 _TRUTH = {"true": 1.0, "false": 0.0}
 
 
-class Numbers(NamedTuple):
-    """A column's values, NaN where there is none, and the rows that hold something unusable."""
-
-    values: Floats
-    problems: dict[int, Problem]
-
-
 class NumberParser:
     """Reads one field. A cell's value depends on that cell and the settings alone.
 
@@ -65,16 +59,12 @@ class NumberParser:
             else:
                 self._missing_words.add(_tidy(str(code)))
 
-    def parse(self, column: Column) -> Numbers:
+    def parse(self, column: Column) -> Parsed:
         numbers, texts = columns.numbers_and_texts(column)
         problems: dict[int, Problem] = {}
-        if texts is None:
-            assert numbers is not None
-            values = numbers
-        else:
-            values = self._parse_texts(texts, problems)
-            if numbers is not None:
-                values = np.where(np.isnan(numbers), values, numbers)
+        values = np.asarray(numbers) if texts is None else self._parse_texts(texts, problems)
+        if texts is not None and numbers is not None:
+            values = np.where(np.isnan(numbers), values, numbers)
         infinite = np.isinf(values)
         if infinite.any():
             problem = Problem(BAD_VALUE, "the value is infinite")
@@ -82,20 +72,18 @@ class NumberParser:
             values = np.where(infinite, nan, values)
         if self._missing_numbers:
             values = np.where(np.isin(values, self._missing_numbers), nan, values)
-        return Numbers(values, problems)
+        return Parsed(values, problems)
 
     def _parse_texts(self, texts: Texts, problems: dict[int, Problem]) -> Floats:
         pointed = _with_points(texts) if self._decimal == "," else texts
-        # A cast that fails is slow, so the first cell is asked whether it is worth trying.
-        if len(texts) and _is_plain(pointed[0].as_py()):
-            try:
-                values = columns.as_numpy(pointed.cast(pa.float64()), np.float64)
-                if np.isfinite(values).all():
-                    return values
-            except pa.ArrowInvalid:
-                pass
-        values = np.full(len(texts), nan)
         wanted = columns.filled(texts)
+        # A cast that fails is slow, so the first cell is asked whether it is worth trying.
+        if len(texts) and _is_plain(pointed[wanted.argmax()].as_py()):
+            with suppress(pa.ArrowInvalid):
+                values = columns.as_floats(columns.with_nulls(pointed, wanted))
+                if np.array_equal(np.isfinite(values), wanted):
+                    return values
+        values = np.full(len(texts), nan)
         if not self._named:
             wanted &= columns.matching(texts, _COULD_BE_NUMBER)
         if not wanted.any():
@@ -104,18 +92,8 @@ class NumberParser:
         plain = columns.matching(pointed, PLAIN_NUMBER)
         left = columns.cast_rows(pointed, np.flatnonzero(plain), pa.float64(), values)
         odd = np.concatenate([left, np.flatnonzero(wanted & ~plain)])
-        self._parse_odd(columns.take(texts, odd), odd, values, problems)
+        Parsed(values, problems).fill(odd, columns.take(texts, odd), self._parse_cell)
         return values
-
-    def _parse_odd(
-        self, texts: Texts, rows: Ints, values: Floats, problems: dict[int, Problem]
-    ) -> None:
-        cells, codes = columns.distinct(texts)
-        results = [self._parse_cell(cell) for cell in cells]
-        values[rows] = np.array([nan if isinstance(r, Problem) else r for r in results])[codes]
-        bad = np.array([isinstance(result, Problem) for result in results], bool)[codes]
-        for row, code in zip(rows[bad].tolist(), codes[bad].tolist(), strict=True):
-            problems[row] = results[code]
 
     def _parse_cell(self, cell: str) -> float | Problem:
         if cell == UNSCALED:

@@ -3,7 +3,6 @@
 import re
 from datetime import UTC, datetime, timedelta
 from math import nan
-from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -16,6 +15,7 @@ from stream_outliers.formats.cells import columns
 from stream_outliers.formats.cells.columns import Column, Texts
 from stream_outliers.formats.cells.dates import DateParser
 from stream_outliers.formats.cells.numbers import PLAIN_NUMBER
+from stream_outliers.formats.cells.parsed import Parsed
 from stream_outliers.formats.reasons import BAD_TIME, Problem, quoted
 
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
@@ -26,30 +26,15 @@ _LIKELY_FROM, _LIKELY_TO = 6.3e8, 4.2e9  # 1990 to 2103
 _COMPACT_FROM, _COMPACT_TO = 1.97e13, 2.11e13  # 20270102031500; as milliseconds, about 2600
 _EXCEL_DAYS_TO_1970 = 25569
 _EPOCH = datetime(1970, 1, 1)
-_UTC_EPOCH = _EPOCH.replace(tzinfo=UTC)
 
 _ISO = r"^(19|20|21)\d\d-\d\d-\d\d"
 _ISO_CLOCK = r"[T ]\d\d:\d\d(:\d\d(\.\d{1,9})?)?"
 _LOCAL, _ZONED = pa.timestamp("ns"), pa.timestamp("ns", "UTC")
 _SPELLINGS = (
-    (_ISO + _ISO_CLOCK + r"(Z|[-+]\d\d(:?\d\d)?)$", _ZONED),
-    (_ISO + f"({_ISO_CLOCK})?$", _LOCAL),
-    (PLAIN_NUMBER, pa.float64()),
+    (_ISO + _ISO_CLOCK + r"(Z|[-+]\d\d(:?\d\d)?)$", _ZONED, np.int64),
+    (_ISO + f"({_ISO_CLOCK})?$", _LOCAL, np.int64),
+    (PLAIN_NUMBER, pa.float64(), np.float64),
 )
-
-
-class Times(NamedTuple):
-    """Seconds since the epoch, NaN where a cell is absent or has a problem."""
-
-    seconds: Floats
-    problems: dict[int, Problem]
-
-    def otherwise(self, fallback: "Times") -> "Times":
-        """These times, and the fallback's for the absent ones."""
-        absent = np.isnan(self.seconds)
-        absent[list(self.problems)] = False
-        problems = {row: why for row, why in fallback.problems.items() if absent[row]}
-        return Times(np.where(absent, fallback.seconds, self.seconds), self.problems | problems)
 
 
 class TimeParser:
@@ -62,39 +47,36 @@ class TimeParser:
         self._has_decimal_comma = reading.decimal == ","
         self._has_pattern = reading.time_format is not None
 
-    def parse(self, column: Column) -> Times:
-        if self._are_seconds(column):
-            return Times(np.array(column), {})
-        times = Times(np.full(len(column), nan), {})
+    def parse(self, column: Column) -> Parsed:
+        by_size = not (self._unit or self._has_pattern)
+        numbers, texts = columns.numbers_and_texts(column)
+        plain = numbers if by_size and texts is None else None
+        if plain is not None and np.all((plain >= 0) & (plain < _UNIT_STARTS[0])):
+            return Parsed(plain.copy(), {})
+        times = Parsed(np.full(len(column), nan), {})
         rows = np.arange(len(column))
         if self._has_pattern:
-            self._read_spelled(columns.as_texts(column), rows, times)
+            times.fill(rows, columns.as_texts(column), self._read_cell)
         else:
-            numbers, texts = columns.numbers_and_texts(column)
             if texts is not None:
                 self._read_texts(texts, rows, times)
             if numbers is not None:
                 rows = rows[~np.isnan(numbers)]
                 self._read_numbers(numbers[rows], rows, times)
-        for row in np.flatnonzero((times.seconds < _EARLIEST) | (times.seconds > _LATEST)).tolist():
+        for row in np.flatnonzero((times.values < _EARLIEST) | (times.values > _LATEST)).tolist():
             times.problems.setdefault(row, Problem(BAD_TIME, "the time is out of range"))
-        times.seconds[list(times.problems)] = nan
+        times.values[list(times.problems)] = nan
         return times
 
-    def _are_seconds(self, column: Column) -> bool:
-        if self._unit or self._has_pattern or not isinstance(column, np.ndarray) or not len(column):
-            return False
-        return bool(column.min() >= 0 and column.max() < _UNIT_STARTS[0])
-
-    def _read_texts(self, texts: Texts, rows: Ints, times: Times) -> None:
+    def _read_texts(self, texts: Texts, rows: Ints, times: Parsed) -> None:
         first = texts[0].as_py() if len(texts) else ""
-        for pattern, kind in _SPELLINGS:
+        for pattern, kind, stored in _SPELLINGS:
             if re.match(pattern, first):
                 try:
-                    cast = columns.as_numpy(texts.cast(kind), _storage(kind))
+                    cast = columns.as_numpy(texts.cast(kind), stored)
                 except pa.ArrowInvalid:
                     break
-                if kind.equals(pa.float64()) and not np.isfinite(cast).all():
+                if not np.isfinite(cast).all():
                     break
                 self._read_cast(cast, kind, rows, times)
                 return
@@ -105,57 +87,47 @@ class TimeParser:
             texts = _year_first(texts, self._order)
         if self._has_decimal_comma:
             texts = pc.replace_substring(texts, ",", ".")
-        for pattern, kind in _SPELLINGS:
+        for pattern, kind, stored in _SPELLINGS:
             if not left.any():
                 return
             alike = np.flatnonzero(columns.matching(texts, pattern))
-            cast = np.zeros(len(texts), _storage(kind))
+            cast = np.zeros(len(texts), stored)
             done = np.setdiff1d(alike, columns.cast_rows(texts, alike, kind, cast), True)
             self._read_cast(cast[done], kind, done, times)
             left[done] = False
-        self._read_spelled(columns.take(written, rows[left]), rows[left], times)
+        times.fill(rows[left], columns.take(written, rows[left]), self._read_cell)
 
-    def _read_cast(self, cast: np.ndarray, kind: pa.DataType, rows: Ints, times: Times) -> None:
+    def _read_cast(self, cast: np.ndarray, kind: pa.DataType, rows: Ints, times: Parsed) -> None:
         if cast.dtype == np.float64:
             self._read_numbers(cast, rows, times)
         else:
             seconds = cast // 1000 / 1e6
-            times.seconds[rows] = self.from_local(seconds) if kind is _LOCAL else seconds
+            times.values[rows] = self.from_local(seconds) if kind is _LOCAL else seconds
 
-    def _read_spelled(self, texts: Texts, rows: Ints, times: Times) -> None:
-        cells, codes = columns.distinct(texts)
-        seconds, local = np.full(len(cells), nan), np.zeros(len(cells), bool)
-        problems: dict[int, Problem] = {}
-        for code, cell in enumerate(cells):
-            if not cell.strip():
-                continue
-            moment = self.dates.parse(cell)
-            if isinstance(moment, Problem):
-                problems[code] = moment
-            else:
-                local[code] = naive = moment.tzinfo is None
-                seconds[code] = (moment - (_EPOCH if naive else _UTC_EPOCH)).total_seconds()
-        seconds[local] = self.from_local(seconds[local])
-        times.seconds[rows] = seconds[codes]
-        for index in np.flatnonzero(np.isin(codes, list(problems))).tolist():
-            times.problems[int(rows[index])] = problems[codes[index]]
+    def _read_cell(self, cell: str) -> float | Problem:
+        if not cell.strip():
+            return nan
+        moment = self.dates.parse(cell)
+        if isinstance(moment, Problem):
+            return moment
+        return (moment if moment.tzinfo else moment.replace(tzinfo=self._zone or UTC)).timestamp()
 
-    def _read_numbers(self, numbers: Floats, rows: Ints, times: Times) -> None:
+    def _read_numbers(self, numbers: Floats, rows: Ints, times: Parsed) -> None:
         if self._unit == "excel":
             days = numbers.clip(-1e9, 1e9) - _EXCEL_DAYS_TO_1970
-            times.seconds[rows] = self.from_local(np.round(days * 86400, 3))
+            times.values[rows] = self.from_local(np.round(days * 86400, 3))
             return
         units = sum((np.abs(numbers) >= start).view(np.int8) for start in _UNIT_STARTS)
         guessed = numbers / _UNIT_SIZES.take(units)
         if self._unit is None:
-            times.seconds[rows] = guessed
+            times.values[rows] = guessed
             compact = np.flatnonzero((numbers >= _COMPACT_FROM) & (numbers < _COMPACT_TO))
             if len(compact):
                 digits = [f"{number:.0f}" for number in numbers[compact]]
                 spelled = columns.texts_from([f"{cell[:8]}T{cell[8:]}" for cell in digits])
-                self._read_spelled(spelled, rows[compact], times)
+                times.fill(rows[compact], spelled, self._read_cell)
             return
-        times.seconds[rows] = declared = numbers / _PER_SECOND[self._unit]
+        times.values[rows] = declared = numbers / _PER_SECOND[self._unit]
         for index in np.flatnonzero(_likely(guessed) & ~_likely(declared)).tolist():
             likely = list(_PER_SECOND)[np.take(units, index)]
             times.problems[int(rows[index])] = Problem(
@@ -188,10 +160,6 @@ def _year_first(texts: Texts, order: DateOrder) -> Texts:
     dates[:, 4] = dates[:, 7] = ord("-")
     pieces[starts] = dates
     return columns.texts_in(data.data, offsets)
-
-
-def _storage(kind: pa.DataType) -> type:
-    return np.int64 if pa.types.is_timestamp(kind) else np.float64
 
 
 def _likely(seconds: Floats) -> Flags:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 
 import msgspec
 import numpy as np
@@ -13,10 +14,9 @@ from stream_outliers.config.reading import DateOrder, Reading
 from stream_outliers.formats.cells import columns
 from stream_outliers.formats.cells.columns import Columns
 from stream_outliers.formats.choices import Choices
+from stream_outliers.formats.documents.records import Record, flat_record
 from stream_outliers.formats.messages import MessageReader
 from stream_outliers.formats.reasons import Unreadable
-from stream_outliers.formats.records import Record, flat_record
-from stream_outliers.formats.tables import read_columns, rows_of
 from stream_outliers.formats.wire.json_text import decode_json
 
 
@@ -33,7 +33,7 @@ class Chunk:
 
     def cells(self) -> pa.Table:
         """The file's own cells as text, empty in the rows that could not be split into any."""
-        table = flat_columns(self.content) if isinstance(self.content, list) else self.content
+        table = message_columns(self.content) if isinstance(self.content, list) else self.content
         rows = np.full(self.size, len(self.positions))
         rows[self.positions - self.first] = np.arange(len(self.positions))
         empty = columns.texts_from([""])
@@ -49,17 +49,16 @@ class Chunk:
             keys.update(zip(batch.positions.tolist(), row_keys, strict=True))
         content = self.content
         if not isinstance(content, list):
-            content = list(map(msgspec.json.encode, rows_of(content)))
+            content = list(map(msgspec.json.encode, columns.rows_of(content)))
         payloads = dict(zip(self.positions.tolist(), content, strict=True))
         for row in range(self.first, self.first + self.size):
             yield keys.get(row), payloads.get(row, b"{}")
 
 
-def flat_columns(messages: list[bytes]) -> Columns:
+def message_columns(messages: list[bytes]) -> Columns:
     """The messages' scalars by their dotted names, with no envelope opened."""
     records = list(map(_record, messages))
-    present = dict.fromkeys(name for record in records for name in record)
-    return {name: [record.get(name) for record in records] for name in present}
+    return columns.columns_of(records, dict.fromkeys(chain.from_iterable(records)))
 
 
 def _record(payload: bytes) -> Record:
@@ -79,7 +78,7 @@ class ChunkReader:
         if isinstance(chunk.content, list):
             partitions = np.zeros_like(chunk.positions)
             return self._messages.read(chunk.content, partitions, chunk.positions)
-        batches = read_columns(self._messages.documents, chunk.content, chunk.positions)
+        batches = self._messages.documents.read_columns(chunk.content, chunk.positions)
         if chunk.rejections:
             batches[0].rejections = sorted(batches[0].rejections + chunk.rejections)
         return batches

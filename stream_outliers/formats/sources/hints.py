@@ -13,8 +13,8 @@ from stream_outliers.formats.cells.columns import Texts
 from stream_outliers.formats.cells.dates import CLOCK_ONLY, DateParser
 from stream_outliers.formats.choices import Choices
 from stream_outliers.formats.reasons import Problem
-from stream_outliers.formats.records import Flattener
-from stream_outliers.formats.sources.chunks import Chunk, flat_columns
+from stream_outliers.formats.roles import Roles
+from stream_outliers.formats.sources.chunks import Chunk, message_columns
 
 _SAMPLE_ROWS = 2000
 _LONGEST_LINE = 4096
@@ -45,7 +45,7 @@ class Hints:
 
     def _see_first(self, chunk: Chunk, batches: list[Batch], lone_keys: dict[str, str]) -> None:
         asked, table = self._asked, _sample(chunk, slice(_SAMPLE_ROWS))
-        pair = Flattener(asked).pair(table)
+        pair = Roles(asked).pair(table)
         if not asked.fields:
             units = _with_units(table) - {*asked.key_names, *asked.ignore}
             self._choices.tell(
@@ -79,7 +79,7 @@ class Hints:
 def _sample(chunk: Chunk, rows: slice) -> dict[str, Texts]:
     if isinstance(chunk.content, list):
         short = [line for line in chunk.content[rows][:200] if len(line) <= _LONGEST_LINE]
-        table = flat_columns(short)
+        table = message_columns(short)
     else:
         table = {name: column[rows] for name, column in chunk.content.items()}
     return {name: columns.as_texts(column) for name, column in table.items()}

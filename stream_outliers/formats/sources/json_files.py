@@ -8,10 +8,11 @@ import msgspec
 import numpy as np
 
 from stream_outliers.errors import InputError
+from stream_outliers.formats.documents import senml
 from stream_outliers.formats.reasons import Unreadable
 from stream_outliers.formats.sources.chunks import Chunk
 from stream_outliers.formats.sources.source import MAX_DOCUMENT_BYTES
-from stream_outliers.formats.wire import influx, senml
+from stream_outliers.formats.wire import influx
 from stream_outliers.formats.wire.json_text import decode_json
 
 _ARRAY_ROWS = 16_384
@@ -55,11 +56,8 @@ def _lines(block: bytes) -> list[bytes]:
     lines = block[:-1].split(b"\n")
     data = np.frombuffer(block, np.uint8)
     ends = np.flatnonzero(data == ord("\n"))
-    if (
-        data[0] == ord("{")
-        and (data[ends - 1] == ord("}")).all()
-        and (data[ends[:-1] + 1] == ord("{")).all()
-    ):
+    starts = np.append(0, ends[:-1] + 1)
+    if (data[starts] == ord("{")).all() and (data[ends - 1] == ord("}")).all():
         return lines
     stripped = (line.strip().removesuffix(b",") for line in lines)
     return [line for line in stripped if line and not line.startswith(_NOT_DATA)]

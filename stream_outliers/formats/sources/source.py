@@ -32,6 +32,10 @@ _NOT_READ = {
     b"\xd0\xcf\x11\xe0": "an Excel workbook; save the sheet as CSV",
     b"\x28\xb5\x2f\xfd": "compressed with zstd; unpack it, or pipe it in with zstdcat",
 }
+_NOT_IN_ENCODING = (
+    "%s is not all %s, so some letters appear as escapes; "
+    "name its encoding, such as --encoding cp1252"
+)
 
 
 class Source:
@@ -95,31 +99,17 @@ class Source:
         for block in blocks:
             if decoder is None:
                 encoding = self._encoding or json.detect_encoding(block)
-                characters = codecs.getincrementaldecoder(encoding)("surrogateescape")
+                characters = codecs.getincrementaldecoder(encoding)("backslashreplace")
                 decoder = io.IncrementalNewlineDecoder(characters, translate=True)
-            elif (
-                encoding == "utf-8"
-                and block.isascii()
-                and b"\r" not in block
-                and decoder.getstate() == (b"", 0)
-            ):
+            is_plain = encoding == "utf-8" and block.isascii() and b"\r" not in block
+            if is_plain and decoder.getstate() == (b"", 0):
                 yield block  # decoding would change nothing
                 continue
             try:
                 text = decoder.decode(block, final=not block)
             except UnicodeError as error:
                 raise InputError(f"{error}; name the encoding with --encoding") from None
-            try:
-                yield text.encode()
-            except UnicodeEncodeError:
-                if not warned:
-                    log.warning(
-                        "%s is not all %s, so some letters appear as escapes; "
-                        "name its encoding, such as --encoding cp1252",
-                        self.path,
-                        encoding,
-                    )
+            if not warned and "\\x" in text and b"\\x" not in block:
                 warned = True
-                yield (
-                    text.encode(errors="surrogateescape").decode(errors="backslashreplace").encode()
-                )
+                log.warning(_NOT_IN_ENCODING, self.path, encoding)
+            yield text.encode()

@@ -1,1 +1,1 @@
-"""The encodings and envelopes of messages."""
+"""Bytes to decoded messages."""

@@ -14,8 +14,8 @@ from typing import Any
 from google.protobuf import descriptor_pb2, descriptor_pool, json_format, message_factory
 from google.protobuf.descriptor_pb2 import FileDescriptorProto as File
 
+from stream_outliers.formats.documents import connect
 from stream_outliers.formats.reasons import MAX_NESTING, too_deep
-from stream_outliers.formats.wire import connect
 
 _MAIN = "stream-outliers-main.proto"
 _BUILT_IN = re.compile(r"(google/(?:protobuf|type)|confluent(?:/types?)?)/(\w+)\.proto")

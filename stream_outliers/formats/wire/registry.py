@@ -11,8 +11,8 @@ from typing import Any
 from stream_outliers.config.reading import Reading
 from stream_outliers.errors import InputError, import_extra
 from stream_outliers.formats import reasons
+from stream_outliers.formats.documents import connect
 from stream_outliers.formats.reasons import RegistryUnavailable, Unreadable
-from stream_outliers.formats.wire import connect
 from stream_outliers.formats.wire.json_text import decode_json
 
 Decoder = Callable[[bytes], Any]

@@ -13,7 +13,7 @@ from stream_outliers.arrays import Floats, Ints
 from stream_outliers.batch import Batch
 from stream_outliers.config.reading import Reading
 from stream_outliers.errors import InputError
-from stream_outliers.formats.choices import Choices, listing
+from stream_outliers.formats.choices import listing
 from stream_outliers.formats.files import read_table
 from stream_outliers.offline.explore.neighbours import sample_rows
 
@@ -51,14 +51,13 @@ def load(path: str, reading: Reading, only: str | None = None) -> Dataset:
     """The table in a file, or the rows whose key is `only`."""
     # Order plays no part, so a time that cannot be read must not cost its row.
     reading = replace(reading, time="none", ignore=(*reading.ignore, *reading.time_names))
-    table = read_table(path, reading, choices=Choices(quiet=True))
-    batch = table.batch
+    cells, batch = read_table(path, reading)
     for reason, count in Counter(each.reason for each in batch.rejections if each.whole).items():
         log.warning("left out %d of the rows: %s", count, reason.replace("_", " "))
     if reading.key or only is not None:
         batch = _rows_of_key(batch, only)
     _need_rows(path, len(batch))
-    order = {name: place for place, name in enumerate(table.columns.column_names)}
+    order = {name: place for place, name in enumerate(cells.column_names)}
     columns, flawed = [], defaultdict(list)
     for column in sorted(range(len(batch.fields)), key=lambda i: order.get(batch.fields[i], 0)):
         name = batch.fields[column]
@@ -79,7 +78,7 @@ def load(path: str, reading: Reading, only: str | None = None) -> Dataset:
     _need_rows(path, int(usable.sum()))
     fields = tuple(batch.fields[column] for column in columns)
     log.info("comparing rows by %s; --fields chooses others", listing(fields))
-    return Dataset(table.columns, batch.positions[usable], fields, values[usable])
+    return Dataset(cells, batch.positions[usable], fields, values[usable])
 
 
 def _need_rows(path: str, count: int) -> None:

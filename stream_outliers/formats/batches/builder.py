@@ -4,6 +4,7 @@ What a row gives depends on that row and the settings alone, never on the rows b
 """
 
 from collections.abc import Callable, Mapping
+from functools import reduce
 from itertools import compress
 from typing import NamedTuple
 
@@ -11,19 +12,19 @@ import numpy as np
 
 from stream_outliers.arrays import Floats, Ints
 from stream_outliers.batch import MAX_FIELDS, MAX_KEY_LENGTH, Batch, Rejection
-from stream_outliers.config.reading import Reading
 from stream_outliers.formats import names, reasons
+from stream_outliers.formats.batches.time_columns import TimeFinder
+from stream_outliers.formats.batches.values import ValueReader
 from stream_outliers.formats.cells import keys
 from stream_outliers.formats.cells.columns import Columns
 from stream_outliers.formats.cells.keys import Keys
-from stream_outliers.formats.cells.numbers import Numbers
+from stream_outliers.formats.cells.parsed import Parsed
 from stream_outliers.formats.choices import Choices, listing
 from stream_outliers.formats.reasons import Problem
-from stream_outliers.formats.time_columns import TimeFinder
-from stream_outliers.formats.values import ValueReader
+from stream_outliers.formats.roles import Roles
 
 
-class Carrier(NamedTuple):
+class KafkaMetadata(NamedTuple):
     """What Kafka knows of the messages at some positions. Asked only when needed."""
 
     keys: Callable[[Ints], Keys] | None = None
@@ -36,24 +37,24 @@ class Carrier(NamedTuple):
         return texts[codes[0]]
 
 
-NO_CARRIER = Carrier()
+NO_METADATA = KafkaMetadata()
 
 
 class BatchBuilder:
     """Finds the key, the time and the values of each row."""
 
-    def __init__(self, reading: Reading, choices: Choices) -> None:
-        self.times = TimeFinder(reading, choices)
-        self._values = ValueReader(reading)
-        self._reading, self._choices = reading, choices
+    def __init__(self, roles: Roles, choices: Choices) -> None:
+        self.times = TimeFinder(roles.reading, choices)
+        self._values = ValueReader(roles)
+        self._roles, self._reading, self._choices = roles, roles.reading, choices
 
-    def build(self, table: Columns, positions: Ints, carrier: Carrier = NO_CARRIER) -> Batch:
+    def build(self, table: Columns, positions: Ints, kafka: KafkaMetadata = NO_METADATA) -> Batch:
         """The events of these rows, and a whole rejection for each row that gives none."""
         faults: dict[int, Problem] = {}
         if not len(positions):
             return Batch((), np.empty((0, 0)), np.empty(0), [], positions, positions, positions)
-        texts, codes = self._keys(table, positions, carrier, faults)
-        times = self.times.find(table, positions, carrier.times, faults)
+        texts, codes = self._keys(table, positions, kafka, faults)
+        times = self.times.find(table, positions, kafka.times, faults)
         watched = self._values.read(table)
         fields = sorted(name for name, found in watched.items() if not np.isnan(found.values).all())
         by_field = np.array([watched[name].values for name in fields])
@@ -116,30 +117,30 @@ class BatchBuilder:
 
     def _excuse_other_metrics(self, table: Columns, faults: dict[int, Problem]) -> None:
         """A topic of many metrics is not at fault for holding more than was asked for."""
-        asked = [table[name] for name in self._values.columns_asked_for(table)]
+        asked = [table[name] for name in table if names.folded(name) in self._roles.fields]
         other = Problem(reasons.UNWATCHED, f"not about {listing(self._reading.fields or ())}")
         for row in faults:
             if table[names.METRIC][row] and all(column[row] is None for column in asked):
                 faults[row] = other
 
     def _keys(
-        self, table: Columns, positions: Ints, carrier: Carrier, faults: dict[int, Problem]
+        self, table: Columns, positions: Ints, kafka: KafkaMetadata, faults: dict[int, Problem]
     ) -> Keys:
         if wanted := self._reading.key_names:
             self._choices.tell("the key is {}", wanted)
             found = keys.combined([_named_keys(name, table, len(positions)) for name in wanted])
-            if "" in found.texts:
-                problem = Problem(reasons.BAD_KEY, f"no value for the key, {listing(wanted)}")
-                _reject_keys(found, lambda text: not text, problem, faults)
         else:
-            found = self._default_keys(table, positions, carrier)
-        if max(map(len, found.texts), default=0) > MAX_KEY_LENGTH:
-            problem = Problem(reasons.OVER_LIMIT, f"the key is over {MAX_KEY_LENGTH} characters")
-            _reject_keys(found, lambda text: len(text) > MAX_KEY_LENGTH, problem, faults)
+            found = self._default_keys(table, positions, kafka)
+        if (wanted and "" in found.texts) or max(map(len, found.texts), default=0) > MAX_KEY_LENGTH:
+            absent = Problem(reasons.BAD_KEY, f"no value for the key, {listing(wanted)}")
+            long = Problem(reasons.OVER_LIMIT, f"the key is over {MAX_KEY_LENGTH} characters")
+            sizes = np.array(list(map(len, found.texts)))[found.codes]
+            for row in np.flatnonzero((sizes > MAX_KEY_LENGTH) | (sizes < bool(wanted))).tolist():
+                faults[row] = long if sizes[row] else absent
         return found
 
-    def _default_keys(self, table: Columns, positions: Ints, carrier: Carrier) -> Keys:
-        found = carrier.keys(positions) if carrier.keys else keys.no_keys(len(positions))
+    def _default_keys(self, table: Columns, positions: Ints, kafka: KafkaMetadata) -> Keys:
+        found = kafka.keys(positions) if kafka.keys else keys.no_keys(len(positions))
         if names.SERIES in table:
             found = keys.keys_in(table[names.SERIES]).otherwise(found)
         if names.SUBJECT in table:
@@ -166,27 +167,14 @@ def _without(batch: Batch, rows: list[int]) -> Batch:
 
 
 def _named_keys(name: str, table: Columns, rows: int) -> Keys:
-    found = None
-    for column in names.matches(name, table):
-        more = keys.keys_in(table[column])
-        found = found.otherwise(more) if found else more
-    return found or keys.no_keys(rows)
+    found = [keys.keys_in(table[column]) for column in names.matches(name, table)]
+    return reduce(Keys.otherwise, found) if found else keys.no_keys(rows)
 
 
-def _reject_keys(
-    found: Keys, is_bad: Callable[[str], bool], problem: Problem, faults: dict[int, Problem]
-) -> None:
-    bad = np.array([is_bad(text) for text in found.texts], bool)
-    faults.update(dict.fromkeys(np.flatnonzero(bad[found.codes]).tolist(), problem))
-
-
-def _flaws(watched: Mapping[str, Numbers]) -> list[tuple[int, Problem]]:
+def _flaws(watched: Mapping[str, Parsed]) -> list[tuple[int, Problem]]:
     """The unusable values, each with its row and its field's name."""
-    flaws = []
-    for name, numbers in watched.items():
-        label = listing([name]) if numbers.problems else ""
-        flaws += [
-            (row, Problem(reason, f"{label}: {detail}"))
-            for row, (reason, detail) in numbers.problems.items()
-        ]
-    return flaws
+    return [
+        (row, Problem(reason, f"{listing([name])}: {detail}"))
+        for name, numbers in watched.items()
+        for row, (reason, detail) in numbers.problems.items()
+    ]

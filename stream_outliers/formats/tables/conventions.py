@@ -13,8 +13,7 @@ from stream_outliers.formats.cells import columns
 from stream_outliers.formats.cells.columns import Columns
 from stream_outliers.formats.cells.dates import CLOCK_ONLY
 from stream_outliers.formats.choices import listing
-from stream_outliers.formats.records import Flattener
-from stream_outliers.formats.values import ValueReader
+from stream_outliers.formats.roles import Roles
 
 _SAMPLE_ROWS = 2000
 _THREE_AFTER_POINT = r"^\s*[-+]?[1-9]\d{0,2}\.\d{3}\s*$"
@@ -40,11 +39,10 @@ def for_table(reading: Reading, table: Columns, separator: str | None) -> Readin
         require_column(name, table, "the key")
     for name in reading.time_names:
         require_column(name, table, "the time")
-    if Flattener(reading).pair(table) is None:
-        values = ValueReader(reading)
+    if (roles := Roles(reading)).pair(table) is None:
         for name in reading.fields or ():
             if not names.matches(name, table):
-                ratio = values.ratio_of(name)
+                ratio = roles.ratio_of(name)
                 for part in ratio or (name,):
                     require_column(part, table, f"the ratio {name}" if ratio else "a field")
     if reading.time is None:
@@ -86,11 +84,10 @@ def _for_influx(reading: Reading, table: Columns) -> Reading:
 
 def decimal_mark(reading: Reading, table: Columns, separator: str) -> DecimalMark | None:
     """The mark that most numbers show. 1,234 and 1.234 show nothing."""
-    wanted = Flattener(reading).is_wanted
-    roles = {names.folded(name) for name in (*reading.key_names, *reading.time_names)}
+    roles = Roles(reading)
     commas = points = unclear = 0
     for name, column in table.items():
-        if wanted(name) and names.folded(name) not in roles:
+        if roles.is_wanted(name) and names.folded(name) not in roles.identity:
             texts = columns.as_texts(column)[:_SAMPLE_ROWS]
             commas += _showing(",", ".", texts)
             points += _showing(".", ",", texts)

@@ -1,7 +1,7 @@
 """CSV and its kin, as chunks of text columns."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from itertools import chain
 
 import numpy as np
@@ -10,44 +10,31 @@ import pyarrow.csv
 
 from stream_outliers.arrays import Ints
 from stream_outliers.batch import Rejection
-from stream_outliers.config.reading import Reading
 from stream_outliers.errors import InputError
-from stream_outliers.formats import names, reasons
+from stream_outliers.formats import reasons
 from stream_outliers.formats.cells import columns
-from stream_outliers.formats.records import Flattener
 from stream_outliers.formats.sources.chunks import Chunk
-from stream_outliers.formats.sources.layout import Layout, cells_of, find_layout
-from stream_outliers.formats.sources.quoting import whole_rows
-from stream_outliers.formats.values import ValueReader
+from stream_outliers.formats.tables.layout import Layout, cells_of, find_layout
+from stream_outliers.formats.tables.quoting import whole_rows
 
 _SAMPLE_LINES, _SAMPLE_BYTES = 200, 1 << 16
-_FIRST_CHUNK_BYTES = 1 << 15
 _ENOUGH_LINES = 20
-_WORTH_A_KERNEL = 1 << 18  # bytes in a block
 _TOTAL = re.compile(rb'(?i)[\s,;|"]*(grand )?(totals?|sum|summe|gesamt|average|mean):?"? *[,;|\t]')
 
 
-def delimited_chunks(
-    blocks: Iterator[bytes], settings: Callable[[], Reading], *, as_text: bool
-) -> Iterator[Chunk]:
-    """At least one chunk, and the first is text: what it shows may change the `settings`."""
-    reading = settings()
-    layout, body = _start(
-        blocks, (*reading.key_names, *reading.time_names, *(reading.fields or ()))
-    )
+def delimited_chunks(blocks: Iterator[bytes], expected: Collection[str]) -> Iterator[Chunk]:
+    """At least one chunk. `expected` are names that the settings mention."""
+    layout, body = _start(blocks, expected)
     parser = _Parser(layout)
-    cut = body.find(b"\n", _FIRST_CHUNK_BYTES) + 1 if len(body) > _WORTH_A_KERNEL else 0
-    blocks = chain([body[:cut], body[cut:]] if cut else [body], blocks)
     total, has_totals = b"", True
-    for number, block in enumerate(whole_rows(map(parser.tidy, blocks), layout.separator)):
+    for block in whole_rows(map(parser.tidy, chain([body], blocks)), layout.separator):
         if total and block.strip():
             block, total, has_totals = total + block, b"", False
         last = _start_of_last_line(block)
         label = has_totals and _TOTAL.match(block, last)
         if label and block.count(label[0]) == 1:  # known for a total only once the file has ended
             block, total = block[:last], block[last:]
-        is_worth_it = number and not as_text and len(block) > _WORTH_A_KERNEL
-        yield (is_worth_it and parser.parse_plain(block, settings())) or parser.parse(block)
+        yield parser.parse(block)
     if total:
         yield parser.refuse("a row of totals")
 
@@ -80,8 +67,6 @@ def _sample(head: bytes) -> list[str]:
     sizes = np.cumsum([len(line) for line in lines])
     lines = lines[: max(_ENOUGH_LINES, int(np.searchsorted(sizes, _SAMPLE_BYTES)))]
     text = b"\n".join(lines).decode()
-    if '"' not in text:
-        return text.split("\n")
 
     def on_one_line(row: re.Match[str]) -> str:
         return row[0].replace("\n", " ") + "\n" * row[0].count("\n")
@@ -110,35 +95,6 @@ class _Parser:
         chunk = self.parse(b"")
         chunk.size, chunk.rejections = 1, [Rejection(0, chunk.first, reasons.MALFORMED, detail)]
         return chunk
-
-    def parse_plain(self, block: bytes, reading: Reading) -> Chunk | None:
-        from stream_outliers.formats.sources.plain_csv import split_plain
-
-        pair = Flattener(reading).pair(self._names)
-        spelled = [*reading.key_names, pair.name if pair else ""]
-        if reading.time_format or len(reading.time_names) > 1:
-            spelled += reading.time_names
-        numeric = [not names.matches(name, spelled) for name in self._names]
-        numeric = (numeric + [False] * self._width)[: self._width]
-        time = self._time_column(reading)
-        cells = split_plain(
-            block, self._separator, reading.decimal, numeric, time, reading.timezone == "UTC"
-        )
-        if cells is None:
-            return None
-        first, size = self._rows, len(cells[0])
-        self._rows += size
-        table = dict(zip(self._names, cells, strict=False))
-        return Chunk(first, size, np.arange(first, first + size), table, [], self._separator)
-
-    def _time_column(self, reading: Reading) -> int:
-        """The column that may be given as seconds in place of its text, or -1."""
-        if len(reading.time_names) != 1 or reading.time_unit or self._separator not in ",;|\t":
-            return -1
-        (name,) = reading.time_names
-        if names.matches(name, ValueReader(reading).named()):
-            return -1
-        return self._names.index(names.matches(name, self._names)[0])
 
     def parse(self, block: bytes) -> Chunk:
         cells, odd = self._split(block)
@@ -192,12 +148,7 @@ class _Parser:
             )
         except pa.ArrowInvalid as error:
             raise InputError(f"after row {self._rows}: {error}") from None
-        return [
-            pa.concat_arrays(column.chunks or [columns.texts_from([])])
-            if column.num_chunks != 1
-            else column.chunk(0)
-            for column in table.columns
-        ], odd
+        return [column.chunk(0) for column in table.combine_chunks().columns], odd
 
     def _mend(
         self, cells: list[pa.Array], lines: Ints, odd: dict[int, str]

@@ -4,10 +4,10 @@ from base64 import b64decode
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
-from stream_outliers.config.reading import Reading
 from stream_outliers.formats import names, reasons
+from stream_outliers.formats.documents import connect
 from stream_outliers.formats.reasons import Unreadable
-from stream_outliers.formats.wire import connect
+from stream_outliers.formats.roles import Roles
 from stream_outliers.formats.wire.json_text import decode_json
 
 Document = Mapping[str, Any]
@@ -22,10 +22,10 @@ class Opened(NamedTuple):
 
 
 class Envelopes:
-    """`roles` and `fields` are the folded names that the settings mention."""
+    """Recognises an envelope by its names, and opens it."""
 
-    def __init__(self, reading: Reading, roles: Collection[str], fields: Collection[str]) -> None:
-        self._roles, self._fields = roles, fields
+    def __init__(self, roles: Roles) -> None:
+        self._identity, self._fields, reading = roles.identity, roles.fields, roles.reading
         self._scales = {
             name: rule.scale for name, rule in reading.field.items() if rule.scale is not None
         }
@@ -93,7 +93,7 @@ class Envelopes:
         return any(names.folded(path + name) in self._fields for path in ("", "after."))
 
     def _has_role(self, name: str) -> bool:
-        named = any(names.folded(path + name) in self._roles for path in ("", "after."))
+        named = any(names.folded(path + name) in self._identity for path in ("", "after."))
         return named or (names.is_identifier(name) and not self._is_field(name))
 
     def _metric(self, document: Document) -> Opened:
@@ -101,7 +101,7 @@ class Envelopes:
         name = str(document.get("name", document.get("measurement")))
         tags = document.get("tags")
         tags = tags if isinstance(tags, Mapping) else {}
-        body = {tag: text for tag, text in tags.items() if names.folded(tag) in self._roles}
+        body = {tag: text for tag, text in tags.items() if names.folded(tag) in self._identity}
         body |= document["fields"]
         if "value" in body and "value" not in self._fields:
             body[name] = body.pop("value")

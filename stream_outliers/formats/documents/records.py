@@ -3,17 +3,17 @@
 from collections.abc import Callable, Collection, Mapping
 from datetime import date, time
 from decimal import Decimal
-from functools import lru_cache
 from math import inf
-from typing import Any, NamedTuple
+from typing import Any
 from uuid import UUID
 
 import numpy as np
 
 from stream_outliers.batch import MAX_FIELDS
-from stream_outliers.config.reading import Reading
 from stream_outliers.formats import names, reasons
 from stream_outliers.formats.cells.columns import Cell
+from stream_outliers.formats.documents import senml
+from stream_outliers.formats.documents.envelopes import Envelopes, at_path
 from stream_outliers.formats.reasons import (
     MAX_CELLS,
     MAX_NESTING,
@@ -22,37 +22,21 @@ from stream_outliers.formats.reasons import (
     too_deep,
     too_many_cells,
 )
-from stream_outliers.formats.values import ValueReader
-from stream_outliers.formats.wire import senml
-from stream_outliers.formats.wire.envelopes import Envelopes, at_path
+from stream_outliers.formats.roles import Roles, pairs
 
 Record = dict[str, Cell]
 
-_PAIR_NAMES = ("name", "metric", "measurement", "field", "parameter", "variable")
 _SAMPLE_NAMES = ("value", "values", "readings", "samples", "measurements")
 _LONGEST_VECTOR = 32  # past this, an array of numbers is a waveform or the like
 _LONGEST_NAME = 1024
 
 
-class Pair(NamedTuple):
-    """The columns of a name/value pair."""
-
-    name: str
-    value: str
-
-
 class Flattener:
     """Opens envelopes, joins nested names with dots, and splits arrays into readings."""
 
-    def __init__(self, reading: Reading) -> None:
-        self._reading = reading
-        self._is_shared = lru_cache(maxsize=4096)(self._identifies)
-        fields = ValueReader(reading).named()
-        self._roles = {names.folded(name) for name in (*reading.key_names, *reading.time_names)}
-        self._fields = {names.folded(name) for name in fields}
-        self._named = (*reading.key_names, *reading.time_names, *fields)
-        self._envelopes = Envelopes(reading, self._roles, self._fields)
-        only = reading.fields or ()
+    def __init__(self, roles: Roles) -> None:
+        self._roles, self._envelopes = roles, Envelopes(roles)
+        only = roles.reading.fields or ()
         self._bare_name = only[0] if len(only) == 1 else "value"
 
     def records(self, document: Any, kafka_key: Callable[[], str]) -> list[Record]:
@@ -62,29 +46,8 @@ class Flattener:
 
     def is_plain(self, top_names: Collection[str]) -> bool:
         """Whether any object with only these names and no arrays just has its names joined."""
-        is_pair = bool(_pairs(tuple(top_names)))
-        return not (
-            self._envelopes.may_open(top_names) or (is_pair and "value" not in self._fields)
-        )
-
-    def is_wanted(self, name: str) -> bool:
-        """Whether a column can matter to the key, the time or the values."""
-        return (
-            not self._reading.fields or names.folded(name) in self._fields or self._is_shared(name)
-        )
-
-    def passes_over_words(self, name: str) -> bool:
-        """Whether an array of words under this name has no bearing on any event."""
-        start = names.folded(name)
-        named = any(other.startswith(start) for other in (*self._roles, *self._fields))
-        return not (named or self._is_shared(name))
-
-    def pair(self, present: Collection[str]) -> Pair | None:
-        """Where the name and the value are, if these are name/value pairs."""
-        found = _pairs(tuple(present))
-        if not found or "value" in self._fields:
-            return None
-        return None if any(names.folded(one.name) in self._roles for one in found) else found[0]
+        is_pair = pairs(tuple(top_names)) and "value" not in self._roles.fields
+        return not (is_pair or self._envelopes.may_open(top_names))
 
     def _records(self, document: Any, depth: int) -> list[Record]:
         if depth > MAX_NESTING:
@@ -118,7 +81,7 @@ class Flattener:
     def _named_paths(self, document: Mapping[str, Any]) -> Record:
         """What the settings name by its whole path, such as `source` or `after.amount`."""
         found: Record = {}
-        for name in self._named:
+        for name in self._roles.mentioned:
             if (value := cell(at_path(document, name))) is not None:
                 found[name] = value
         return found
@@ -129,11 +92,11 @@ class Flattener:
         _flatten(document, "", own, arrays, depth)
         readings = self._readings(own, arrays, path, depth) if arrays else []
         if path:
-            own |= {path + name: own[name] for name in own if path + name in self._named}
+            own |= {path + name: own[name] for name in own if path + name in self._roles.mentioned}
         if not readings:
             return [own]
         # The message's own numbers count once. What identifies it goes with every reading.
-        shared = {name: value for name, value in own.items() if self._is_shared(name)}
+        shared = {name: value for name, value in own.items() if self._roles.identifies(name)}
         if len(shared) * len(readings) > MAX_CELLS:
             raise too_many_cells()
         records = [own] + [shared] * (len(readings) - 1)
@@ -144,34 +107,22 @@ class Flattener:
     ) -> list[Record]:
         readings: list[Record] = []
         samples: dict[str, list[Any]] = {}
-        timed = any(self._is_time(name) for name in arrays)
+        timed = any(self._roles.is_time(name) for name in arrays)
         for name, items in arrays.items():
             if any(isinstance(item, Mapping) for item in items):
                 for item in _limited(items):
                     if isinstance(item, Mapping):
                         readings += self._split(item, f"{path}{name}.", depth + 1)
-            elif timed or names.folded(name) in (*_SAMPLE_NAMES, *self._fields):
+            elif timed or names.folded(name) in (*_SAMPLE_NAMES, *self._roles.fields):
                 samples[name] = _limited(items)
             elif len(items) <= _LONGEST_VECTOR or any(
-                n.startswith(name + ".") for n in self._named
+                n.startswith(name + ".") for n in self._roles.mentioned
             ):
                 _flatten(dict(enumerate(items)), name + ".", own, {}, depth + 1)
         for index in range(max(map(len, samples.values()), default=0)):
             samples = {name: items for name, items in samples.items() if index < len(items)}
             readings.append({name: cell(items[index]) for name, items in samples.items()})
         return readings
-
-    def _is_time(self, name: str) -> bool:
-        return bool(names.time_rank(name)) or name in self._reading.time_names
-
-    def _identifies(self, name: str) -> bool:
-        """Whether a name is part of the key or the time."""
-        return (
-            names.folded(name) in self._roles
-            or self._is_time(name)
-            or names.folded(name) == "date"
-            or name in names.SUPPLIED
-        )
 
     def _merged(self, found: list[Record]) -> list[Record]:
         """Neighbours that give different fields of one key at one time are one event."""
@@ -186,39 +137,30 @@ class Flattener:
 
     def _agree(self, one: Record, other: Record) -> bool:
         for name, value in other.items():
-            if self._is_shared(name):
+            if self._roles.identifies(name):
                 if one.get(name) != value:
                     return False
             elif name in one and not self._is_remark(name, value):
                 return False
-        return len(one) < MAX_FIELDS and all(name in other for name in one if self._is_shared(name))
+        return len(one) < MAX_FIELDS and all(
+            name in other for name in one if self._roles.identifies(name)
+        )
 
     def _is_remark(self, name: str, value: Cell) -> bool:
         """Text that is not watched, such as a unit."""
         is_words = isinstance(value, str) and not any(map(str.isdigit, value))
-        return is_words and names.folded(name) not in self._fields
+        return is_words and names.folded(name) not in self._roles.fields
 
     def _pivoted(self, record: Record, kafka_key: Callable[[], str]) -> Record:
         """A name/value pair as a field of that name, unless the name is just the key again."""
-        pair = self.pair(record)
+        pair = self._roles.pair(record)
         if not pair or not isinstance(name := record[pair.name], str) or not (name := name.strip()):
             return record
-        if self._reading.key_names or name != kafka_key():
+        if self._roles.reading.key_names or name != kafka_key():
             del record[pair.name]
             value = record.pop(pair.value)
             record |= {name[:_LONGEST_NAME].lstrip("\0"): value, names.METRIC: 1}
         return record
-
-
-@lru_cache(maxsize=64)
-def _pairs(present: tuple[str, ...]) -> list[Pair]:
-    """The ways to read these columns as a pair, the likeliest first."""
-    values = names.matches("value", present)
-    if not values:
-        return []
-    if "_field" in present:  # InfluxDB's, whose _measurement is a group of fields
-        return [Pair("_field", values[0])]
-    return [Pair(name, values[0]) for word in _PAIR_NAMES for name in names.matches(word, present)]
 
 
 def flat_record(document: Any) -> Record:

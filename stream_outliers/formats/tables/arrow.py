@@ -51,14 +51,7 @@ def _column(cells: pa.Array) -> Column | None:
     if pa.types.is_timestamp(kind) and kind.tz:
         cells = cells.cast(pa.timestamp(kind.unit, "UTC"))
     if pa.types.is_floating(kind) or (pa.types.is_integer(kind) and _fits_float(cells)):
-        values = (
-            columns.as_numpy(cells.cast(pa.float64()), np.float64) if len(cells) else np.empty(0)
-        )
-        if not cells.null_count:
-            return values
-        return np.where(
-            columns.as_numpy(cells.is_null().cast(pa.uint8()), np.bool_), np.nan, values
-        )
+        return columns.as_floats(cells) if len(cells) else np.empty(0)
     try:
         texts = cells.cast(pa.string())
     except pa.ArrowException:

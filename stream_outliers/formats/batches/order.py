@@ -7,8 +7,8 @@ import numpy as np
 from stream_outliers.arrays import Floats
 from stream_outliers.batch import MAX_FIELDS, Batch
 from stream_outliers.errors import InputError
+from stream_outliers.formats.batches.merging import merged
 from stream_outliers.formats.choices import Choices
-from stream_outliers.formats.documents import merged
 
 MAX_HELD_VALUES = 20_000_000
 _FEWEST_STEPS = 8

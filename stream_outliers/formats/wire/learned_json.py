@@ -4,7 +4,7 @@ It only saves time. A message gives the same columns here as it does once flatte
 one that does not fit the type is left for that general way.
 """
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from operator import attrgetter
 from typing import Annotated, Any, TypeAlias
@@ -15,8 +15,9 @@ from msgspec import Meta
 
 from stream_outliers.batch import MAX_FIELDS
 from stream_outliers.formats.cells.columns import Column
+from stream_outliers.formats.documents.records import Flattener
 from stream_outliers.formats.names import folded
-from stream_outliers.formats.records import Flattener
+from stream_outliers.formats.roles import Roles
 
 # An object's names, each with its members or the types of scalar seen there.
 Tree: TypeAlias = dict[str, "Tree | frozenset[type]"]
@@ -31,12 +32,12 @@ _CONSTRAINED: dict[type, Any] = {
 }
 
 
-class Shape:
+class LearnedDecoder:
     """Decodes the objects that have only the learned names, with the learned types."""
 
-    def __init__(self, flattener: Flattener, key_names: Collection[str]) -> None:
-        self._flattener = flattener
-        self._exact = set(map(folded, key_names))
+    def __init__(self, flattener: Flattener, roles: Roles) -> None:
+        self._flattener, self._roles = flattener, roles
+        self._exact = set(map(folded, roles.reading.key_names))
         self._tree: Tree = {}
         self._leaves: list[tuple[str, str, frozenset[type]]] = []
         self._decode: Callable[[Any], Any] | None = None
@@ -98,25 +99,25 @@ class Shape:
                 self._leaves = [
                     leaf
                     for leaf in leaves
-                    if list not in leaf[2] and self._flattener.is_wanted(leaf[0])
+                    if list not in leaf[2] and self._roles.is_wanted(leaf[0])
                 ]
                 self._decode = msgspec.json.Decoder(_struct(tree)).decode
                 return
+
+    def _passes_over(self, name: str) -> bool:
+        """Whether an array of words under this name has no bearing on any event."""
+        mentioned = any(folded(other).startswith(folded(name)) for other in self._roles.mentioned)
+        return not (mentioned or self._roles.identifies(name))
 
     def _tree_of(self, document: dict[str, Any], prefix: str, depth: int) -> Tree | None:
         tree: Tree = {}
         for name, value in document.items():
             kind = type(value)
             # msgspec takes no quote, backslash or control character in a name.
-            if (
-                len(prefix + name) > _LONGEST_NAME
-                or not name.isprintable()
-                or '"' in name
-                or "\\" in name
-            ):
+            if len(prefix + name) > _LONGEST_NAME or not name.isprintable() or {*name} & {*'"\\'}:
                 return None
             if kind is list:
-                if not (_are_words(value) and self._flattener.passes_over_words(prefix + name)):
+                if not (_are_words(value) and self._passes_over(prefix + name)):
                     return None
                 tree[name] = frozenset({list})
             elif kind is dict:
@@ -137,17 +138,13 @@ def _union(old: Tree, new: Tree) -> Tree:
     tree = dict(old)
     for name, member in new.items():
         known = old.get(name)
-        if isinstance(member, dict):
-            tree[name] = _union(known, member) if isinstance(known, dict) else member
-        else:
-            tree[name] = _widened(known, member) if isinstance(known, frozenset) else member
+        tree[name] = member
+        if isinstance(member, dict) and isinstance(known, dict):
+            tree[name] = _union(known, member)
+        elif isinstance(member, frozenset) and isinstance(known, frozenset):
+            kinds = known | member  # an array shares its place with nothing but null
+            tree[name] = member if list in kinds and len(kinds) > 1 else kinds
     return tree
-
-
-def _widened(known: frozenset[type], new: frozenset[type]) -> frozenset[type]:
-    """An array shares its place with nothing but null."""
-    kinds = known | new
-    return new if list in kinds and len(kinds) > 1 else kinds
 
 
 def _are_words(items: list[Any]) -> bool:

@@ -13,7 +13,8 @@ from stream_outliers.formats import names, reasons
 from stream_outliers.formats.cells import columns
 from stream_outliers.formats.cells.columns import Columns, Texts
 from stream_outliers.formats.cells.dates import CLOCK_ONLY
-from stream_outliers.formats.cells.times import TimeParser, Times
+from stream_outliers.formats.cells.parsed import Parsed
+from stream_outliers.formats.cells.times import TimeParser
 from stream_outliers.formats.choices import Choices, listing
 from stream_outliers.formats.reasons import Problem
 
@@ -33,21 +34,21 @@ class TimeFinder:
         faults: dict[int, Problem],
     ) -> Floats:
         """Each row's time or NaN. `sent` gives Kafka timestamps, and `faults` gains bad rows."""
-        times: Times | None = None
+        times: Parsed | None = None
         wanted = self._reading.time_names
         for place in self._places(table):
             more = self._parse(table, place, len(positions))
             times = more if times is None else times.otherwise(more)
-            if not np.isnan(more.seconds).all():
+            if not np.isnan(more.values).all():
                 label = "the envelope's" if names.SENT in place else " and ".join(place)
                 self._choices.tell("the time is {}", [label])
-            if not np.isnan(times.seconds).any():
-                return times.seconds
-        times = times or Times(np.full(len(positions), nan), {})
+            if not np.isnan(times.values).any():
+                return times.values
+        times = times or Parsed(np.full(len(positions), nan), {})
         for row, problem in times.problems.items():
             faults.setdefault(row, problem)
 
-        absent = np.isnan(times.seconds)
+        absent = np.isnan(times.values)
         absent[list(times.problems)] = False
         if wanted:
             problem = Problem(reasons.BAD_TIME, f"no value for the time, {listing(wanted)}")
@@ -55,12 +56,12 @@ class TimeFinder:
                 faults.setdefault(row, problem)
         elif absent.any() and self._reading.timed and sent:
             self._choices.tell("the time is the Kafka timestamp, where a message has none")
-            times.seconds[absent] = sent(positions[absent])
+            times.values[absent] = sent(positions[absent])
             if names.AGE in table:
-                times.seconds[absent] += np.nan_to_num(np.array(table[names.AGE], float))[absent]
+                times.values[absent] += np.nan_to_num(np.array(table[names.AGE], float))[absent]
         elif absent.all():
             self._choices.tell("no time, so events are taken in order")
-        return times.seconds
+        return times.values
 
     def _places(self, table: Columns) -> list[tuple[str, ...]]:
         """Where a row's time may be, the best place first: one column, or several names."""
@@ -74,7 +75,7 @@ class TimeFinder:
             found.append(names.SENT)
         return [(column,) for column in found]
 
-    def _parse(self, table: Columns, place: tuple[str, ...], rows: int) -> Times:
+    def _parse(self, table: Columns, place: tuple[str, ...], rows: int) -> Parsed:
         if len(place) > 1:
             return self.parser.parse(_side_by_side([_texts(name, table, rows) for name in place]))
         times = self.parser.parse(table[place[0]])
@@ -88,7 +89,7 @@ class TimeFinder:
         dated = self.parser.parse(_side_by_side([_texts("date", table, rows), clocks]))
         problems = {row: why for row, why in times.problems.items() if not is_clock[row]}
         problems |= {row: why for row, why in dated.problems.items() if is_clock[row]}
-        return Times(np.where(is_clock, dated.seconds, times.seconds), problems)
+        return Parsed(np.where(is_clock, dated.values, times.values), problems)
 
 
 def _texts(name: str, table: Columns, rows: int) -> Texts:

@@ -1,0 +1,1 @@
+"""Decoded messages of any shape to flat records."""
