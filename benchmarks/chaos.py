@@ -8,10 +8,10 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from stream_outliers.kafka.embedded import EmbeddedBroker
 from tests.brokers import Broker
 from tests.kafka.chaos import PARTITIONS, Chaos, ChaosWithoutState
 from tests.kafka.daemons import Site
+from tests.mock_broker import MockBroker
 
 COLUMNS = ["alerts", "repeats", "missing", "different", "left open", "reset", "expired", "silent"]
 
@@ -26,7 +26,7 @@ def main():
     for name, kind in (("shared", Chaos), ("separate", ChaosWithoutState)):
         with (
             tempfile.TemporaryDirectory() as folder,
-            EmbeddedBroker() as embedded,
+            MockBroker() as embedded,
             closing(Broker(embedded.address, embedded)) as broker,
             closing(Site(broker, Path(folder), PARTITIONS)) as site,
         ):

@@ -9,7 +9,7 @@ import pytest
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
-from stream_outliers.kafka.embedded import EmbeddedBroker
+from tests.mock_broker import MockBroker
 
 PATIENCE = int(os.environ.get("TEST_PATIENCE", 120))  # seconds; reached only when a test fails
 
@@ -41,7 +41,7 @@ class Broker:
 
     @property
     def faults(self):
-        """The EmbeddedBroker, to inject faults with. Skips the test on a real cluster."""
+        """The MockBroker, to inject faults with. Skips the test on a real cluster."""
         return self._embedded or pytest.skip("faults need the embedded broker")
 
     def topic(self, prefix="events", partitions=1):
@@ -53,6 +53,13 @@ class Broker:
             admin = AdminClient(self._settings)
             admin.create_topics([NewTopic(name, partitions)])[name].result()
         return name
+
+    def delete_records(self, topic, partition, before):
+        """Act as retention does."""
+        if self._embedded:
+            return self._embedded.delete_records(topic, partition, before)
+        admin, place = AdminClient(self._settings), TopicPartition(topic, partition, before)
+        admin.delete_records([place])[place].result()
 
     def send(self, topic, events, key=None, partition=-1):
         """Deliver dicts as JSON, or bytes and None as they are. `key` names a dict's Kafka key."""
@@ -117,7 +124,7 @@ def broker():
         yield cluster
         cluster.close()
     else:
-        with EmbeddedBroker() as embedded:
+        with MockBroker() as embedded:
             cluster = Broker(embedded.address, embedded)
             yield cluster
             cluster.close()

@@ -9,7 +9,7 @@ from stream_outliers.errors import InputError
 if TYPE_CHECKING:
     from stream_outliers.batch import Batch
     from stream_outliers.config.stream import Stream
-    from stream_outliers.kafka.client import Records
+    from stream_outliers.kafka.clients.interface import Records
 
 _MESSAGES = 10
 _EVENTS_SHOWN = 3  # of one message
@@ -27,8 +27,8 @@ def check(path: str, offline: bool) -> None:
     from stream_outliers.config.load import load_config
     from stream_outliers.engine.engine import Engine
     from stream_outliers.formats.messages import MessageReader
-    from stream_outliers.kafka.connect import open_client, sample
-    from stream_outliers.kafka.plan import complete
+    from stream_outliers.kafka.clients.connect import open_client, sample
+    from stream_outliers.kafka.processes.settings import complete
 
     config = complete(load_config(path))
     readers = [MessageReader(stream) for stream in config.stream]
@@ -63,8 +63,7 @@ def check(path: str, offline: bool) -> None:
 
 
 def _show_messages(records: "Records", batches: "list[Batch]") -> None:
-    places = zip(records.partitions.tolist(), records.offsets.tolist(), strict=True)
-    for (partition, offset), payload in zip(places, records.payloads(), strict=True):
+    for (partition, offset), payload in zip(records.places(), records.payloads(), strict=True):
         text = (payload or b"")[:_PAYLOAD_SHOWN].decode(errors="backslashreplace")
         more = "..." if len(payload or b"") > _PAYLOAD_SHOWN else ""
         _say(f"  partition {partition}, offset {offset}: {text}{more}")

@@ -11,9 +11,9 @@ from multiprocessing.process import BaseProcess
 from stream_outliers.config.root import Config
 from stream_outliers.errors import InputError, RunError
 from stream_outliers.events import Observer, Observers
-from stream_outliers.kafka import workers
-from stream_outliers.kafka.plan import complete, reloadable
-from stream_outliers.kafka.requests import Requests
+from stream_outliers.kafka.processes import workers
+from stream_outliers.kafka.processes.settings import complete, reloadable
+from stream_outliers.kafka.processes.signals import Requests
 from stream_outliers.observe import logs
 from stream_outliers.observe.endpoint import Endpoint, ship
 from stream_outliers.observe.live import LiveFeed, LivePage, answer
@@ -49,7 +49,9 @@ def _listen(listeners: ExitStack, endpoint: Endpoint, page: LivePage | None) -> 
 def _serve(
     config: Config, load: Load, observer: Observer, requests: Requests, until_end: bool
 ) -> None:
-    from stream_outliers.kafka.service import serve  # a supervisor has no use for the engine
+    from stream_outliers.kafka.processes.service import (
+        serve,  # a supervisor has no use for the engine
+    )
 
     serve(config, load, observer, requests, until_end)
 

@@ -67,7 +67,7 @@ def demo(**options: Any) -> None:
     from stream_outliers.config.load import load_config, load_stream
     from stream_outliers.demo.feeds import FLEET_STREAM, Feed, FileFeed, FleetFeed
     from stream_outliers.demo.show import play, simulate
-    from stream_outliers.kafka.requests import Requests
+    from stream_outliers.kafka.processes.signals import Requests
 
     if options["send_to"] is not None:
         topic = {"topic": options["topic"] or FLEET_STREAM["topic"]}

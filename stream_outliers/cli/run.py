@@ -48,7 +48,7 @@ def run(
 
     CONFIG is a TOML file, which flags override. SIGHUP reads it again, and SIGTERM stops cleanly.
     """
-    from stream_outliers.kafka.requests import Requests
+    from stream_outliers.kafka.processes.signals import Requests
 
     requests = Requests.from_signals()
 

@@ -21,10 +21,10 @@ from stream_outliers.demo.fleet import step_at
 from stream_outliers.demo.screen import Screen
 from stream_outliers.demo.topics import AlertReader, EventWriter
 from stream_outliers.errors import InputError
-from stream_outliers.kafka.client import Client
-from stream_outliers.kafka.connect import open_client, sample
+from stream_outliers.kafka.clients.connect import open_client, sample
+from stream_outliers.kafka.clients.interface import Client
 from stream_outliers.kafka.embedded import EmbeddedBroker
-from stream_outliers.kafka.requests import Requests
+from stream_outliers.kafka.processes.signals import Requests
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ import msgspec
 from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
 
 from stream_outliers.alert import Alert
-from stream_outliers.kafka.client import BrokerError, Client, Letter
+from stream_outliers.kafka.clients.interface import BrokerError, Client, Outgoing
 
 Message = tuple[bytes | None, bytes]  # the Kafka key and the payload
 
@@ -27,7 +27,7 @@ class EventWriter:
         while chunk := list(islice(messages, _IN_FLIGHT)):
             reports: list[BrokerError | None] = []
             for key, payload in chunk:
-                self._sender.send(Letter(self.topic, key, payload, []), reports.append)
+                self._sender.send(Outgoing(self.topic, key, payload, []), reports.append)
             while len(reports) < len(chunk):
                 self._sender.poll(0.05)
             if failure := next(filter(None, reports), None):

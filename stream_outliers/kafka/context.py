@@ -1,18 +1,18 @@
 """What the parts of one daemon share. Only the loop's thread touches it."""
 
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from stream_outliers.alert import digest
 from stream_outliers.config.root import Config
 from stream_outliers.events import Observer
-from stream_outliers.kafka.claim import Claim
-from stream_outliers.kafka.client import Member, Partition
-from stream_outliers.kafka.ledger import owner_of
-from stream_outliers.kafka.outbox import Outbox
-from stream_outliers.kafka.pipeline import Pipeline
-from stream_outliers.kafka.scout import Scout
-from stream_outliers.kafka.store import Store
+from stream_outliers.kafka.clients.broker_lookups import BrokerLookups
+from stream_outliers.kafka.clients.interface import Member, Partition
+from stream_outliers.kafka.delivery.send_queue import SendQueue
+from stream_outliers.kafka.partition_state import PartitionState
+from stream_outliers.kafka.reading.pipeline import Pipeline
+from stream_outliers.kafka.recovery.store import Store
 
 
 @dataclass
@@ -20,23 +20,30 @@ class Context:
     config: Config
     observer: Observer
     member: Member
-    outbox: Outbox
-    scout: Scout
+    send_queue: SendQueue
+    lookups: BrokerLookups
     store: Store | None
     store_thread: ThreadPoolExecutor
     pipelines: dict[str, Pipeline]
     first_ends: dict[Partition, int]  # where the input ended when this process began to watch it
-    claims: dict[Partition, Claim] = field(default_factory=dict)
+    states: dict[Partition, PartitionState] = field(default_factory=dict)
 
     def pipelines_of(self, topic: str) -> list[Pipeline]:
         return [pipeline for pipeline in self.pipelines.values() if pipeline.stream.topic == topic]
 
-    def claims_of(self, topic: str) -> list[Claim]:
-        return [claim for claim in self.claims.values() if claim.partition.topic == topic]
+    def states_of(self, topic: str) -> list[PartitionState]:
+        return [state for state in self.states.values() if state.partition.topic == topic]
 
     def fingerprint(self, topic: str) -> str:
         pipelines = self.pipelines_of(topic)
         return digest(sorted((each.stream.name, each.engine.fingerprint) for each in pipelines))
 
     def owner(self, partition: Partition) -> bytes:
-        return owner_of(str(self.config.kafka.group), partition)
+        return f"{self.config.kafka.group}/{partition.topic}/{partition.number}".encode()
+
+    def release(self, partitions: Collection[Partition]) -> None:
+        """Forget partitions, without saving them."""
+        for partition in set(partitions).intersection(self.states):
+            self.states.pop(partition).release()
+            for pipeline in self.pipelines_of(partition.topic):
+                pipeline.engine.drop(partition.number)

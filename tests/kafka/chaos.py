@@ -10,8 +10,8 @@ from threading import Event, Lock, Thread
 import psutil
 from confluent_kafka import KafkaError
 
-from stream_outliers.kafka.embedded import Request
 from tests.kafka.daemons import START, by_id, readings, session_timeout, unresolved
+from tests.mock_broker import Request
 
 PARTITIONS = 6
 KEYS = [f"pump-{number}" for number in range(18)]

@@ -7,17 +7,17 @@ import os
 import sys
 
 from stream_outliers.cli.main import main
-from stream_outliers.kafka.bookmark import read_bookmark
-from stream_outliers.kafka.confluent.member import ConfluentMember
-from stream_outliers.kafka.confluent.sender import ConfluentSender
-from stream_outliers.kafka.outbox import Outbox
-from stream_outliers.kafka.store import DirectoryStore
+from stream_outliers.kafka.clients.confluent.member import ConfluentMember
+from stream_outliers.kafka.clients.confluent.sender import ConfluentSender
+from stream_outliers.kafka.delivery.send_queue import SendQueue
+from stream_outliers.kafka.recovery.commit_metadata import read_metadata
+from stream_outliers.kafka.recovery.store import DirectoryStore
 
 STATUS = 77
 
 GAPS = {
     "scored, not sent": (ConfluentSender, "send", "before"),
-    "delivered, not committed": (Outbox, "_report_alert", "after"),
+    "delivered, not committed": (SendQueue, "_report_alert", "after"),
     "committed, no snapshot": (DirectoryStore, "_write", "before"),
     "snapshot half written": (DirectoryStore, "_write", "during"),
     "snapshot written, not named": (DirectoryStore, "_write", "after"),
@@ -30,11 +30,11 @@ GAPS = {
 def arm(gap):
     kind, name, moment = GAPS[gap]
     alerts, late_snapshots = [], []
-    step, post, write = getattr(kind, name), Outbox.post, DirectoryStore.write
+    step, post, write = getattr(kind, name), SendQueue.post, DirectoryStore.write
 
-    def noting_post(outbox, *arguments):
+    def noting_post(send_queue, *arguments):
         alerts.append(arguments)
-        post(outbox, *arguments)
+        post(send_queue, *arguments)
 
     def noting_write(store, partition, snapshot, pieces):
         if alerts:
@@ -43,7 +43,7 @@ def arm(gap):
 
     def is_time(arguments):
         if name == "_on_commit":
-            named = [read_bookmark(place.metadata).snapshots for place in arguments[1]]
+            named = [read_metadata(place.metadata).snapshots for place in arguments[1]]
             return any(snapshot in names for names in named for snapshot in late_snapshots)
         return late_snapshots if kind is DirectoryStore else alerts
 
@@ -57,7 +57,7 @@ def arm(gap):
             step(self, *arguments)
         os._exit(STATUS)
 
-    Outbox.post, DirectoryStore.write = noting_post, noting_write
+    SendQueue.post, DirectoryStore.write = noting_post, noting_write
     setattr(kind, name, crashing)
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from stream_outliers.batch import Batch
 from stream_outliers.config.stream import Stream
 from stream_outliers.engine.engine import Engine
-from stream_outliers.kafka import snapshot
+from stream_outliers.kafka.recovery import snapshot
 
 SNAPSHOT = Path(__file__).with_name("format_1.snapshot.xz")
 ALERTS = Path(__file__).with_name("format_1.alerts.json")

@@ -12,11 +12,17 @@ from msgspec.structs import replace
 
 from stream_outliers.config.kafka import KafkaSettings
 from stream_outliers.errors import InputError
-from stream_outliers.kafka.client import BrokerError, Commit, Letter, MissingTopicError, Partition
-from stream_outliers.kafka.connect import open_client, sample
-from stream_outliers.kafka.embedded import Request
+from stream_outliers.kafka.clients.connect import open_client, sample
+from stream_outliers.kafka.clients.interface import (
+    BrokerError,
+    Commit,
+    MissingTopicError,
+    Outgoing,
+    Partition,
+)
 from tests.brokers import wait_for
 from tests.kafka.daemons import CLIENTS, options_for, session_timeout
+from tests.mock_broker import Request
 
 
 @pytest.fixture(params=CLIENTS)
@@ -176,7 +182,7 @@ def test_a_member_gives_a_share_to_a_newcomer_and_can_commit_it_first(broker, cl
 
 def test_a_sender_reports_each_letter_and_outlives_a_refusal(broker, client):
     topic = broker.topic(partitions=8)
-    letter = Letter(topic, b"pump-7", b"alert", [("owner", b"us")])
+    letter = Outgoing(topic, b"pump-7", b"alert", [("owner", b"us")])
     broker.send(topic, [{"key": "pump-7"}], key="key")
     with closing(client.sender()) as sender:
         assert delivered(sender, letter) is None
@@ -191,7 +197,7 @@ def test_a_sender_reports_each_letter_and_outlives_a_refusal(broker, client):
 
 
 def test_abandoned_letters_are_reported_as_failed(broker, client):
-    letter, reports = Letter(broker.topic(), None, b"alert", []), []
+    letter, reports = Outgoing(broker.topic(), None, b"alert", []), []
     with closing(client.sender()) as sender:
         assert delivered(sender, letter) is None
         broker.faults.go_down()

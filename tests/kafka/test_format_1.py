@@ -5,7 +5,7 @@ import lzma
 
 import pytest
 
-from stream_outliers.kafka import snapshot
+from stream_outliers.kafka.recovery import snapshot
 from tests.kafka.format_1 import ALERTS, SNAPSHOT, TAKEN_AT, engines, resume
 
 

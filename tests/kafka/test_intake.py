@@ -1,7 +1,7 @@
 from confluent_kafka import Message
 
-from stream_outliers.kafka.confluent.shared import ConfluentRecords
-from stream_outliers.kafka.intake import unseen
+from stream_outliers.kafka.clients.confluent.shared import ConfluentRecords
+from stream_outliers.kafka.reading.intake import unseen
 
 
 def test_messages_fetched_twice_or_of_other_partitions_are_left_out():

@@ -6,8 +6,8 @@ import signal
 import pytest
 from confluent_kafka import KafkaError
 
-from stream_outliers.kafka.embedded import Request
 from tests.kafka.daemons import CLIENTS, readings
+from tests.mock_broker import Request
 
 INCIDENT = [("a", "open"), ("a", "recovered")]
 FAULTY = readings(400, faults=[("a", range(300, 303))])

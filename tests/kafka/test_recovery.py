@@ -79,7 +79,7 @@ def test_messages_lost_to_retention_are_reported_and_the_windows_are_kept(site):
     site.run_to_end()
     site.broker.send(site.topic, readings(range(300, 400)), partition=0)
     site.broker.send(site.topic, readings(range(400, 401), faults=[("a", [400])]), partition=0)
-    site.broker.faults.delete_records(site.topic, 0, before=1600)
+    site.broker.delete_records(site.topic, 0, before=1600)
     site.run_to_end().says("400 messages of")
     assert site.story() == [("a", "open")]
 

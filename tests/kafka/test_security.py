@@ -7,8 +7,8 @@ import trustme
 
 from stream_outliers.config.kafka import KafkaSettings
 from stream_outliers.errors import InputError
-from stream_outliers.kafka.client import BrokerError
-from stream_outliers.kafka.connect import open_client, sample
+from stream_outliers.kafka.clients.connect import open_client, sample
+from stream_outliers.kafka.clients.interface import BrokerError
 from tests.kafka.daemons import CLIENTS, readings
 from tests.kafka.gateway import gateway
 

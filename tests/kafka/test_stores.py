@@ -12,10 +12,10 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
 from stream_outliers.errors import InputError
-from stream_outliers.kafka import snapshot
-from stream_outliers.kafka.client import Partition
-from stream_outliers.kafka.snapshot import SnapshotError, State
-from stream_outliers.kafka.store import open_store
+from stream_outliers.kafka.clients.interface import Partition
+from stream_outliers.kafka.recovery import snapshot
+from stream_outliers.kafka.recovery.snapshot import SnapshotError, State
+from stream_outliers.kafka.recovery.store import open_store
 from tests.brokers import wait_for
 from tests.kafka.daemons import readings
 from tests.programs import program

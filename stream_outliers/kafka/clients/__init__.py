@@ -1,0 +1,1 @@
+"""Talking to brokers: one interface, on either of two libraries."""

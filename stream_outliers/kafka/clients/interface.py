@@ -1,0 +1,213 @@
+"""What the daemon needs of a Kafka client library."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+import numpy as np
+
+from stream_outliers.arrays import Ints
+from stream_outliers.config.kafka import KafkaSettings
+from stream_outliers.errors import RunError
+
+REQUEST_SECONDS = 5.0
+LONGEST_STALL_MS = 120_000  # between polls, before the group passes our partitions on
+LARGEST_MESSAGE = 16 << 20  # bytes; a dead letter may be large, and the topic's limit should decide
+BATCH_MESSAGES = 10_000
+EARLIEST, LATEST = -2, -1  # the protocol's names for the two ends of a log
+
+Headers = list[tuple[str, bytes]]
+
+
+class BrokerError(RunError):
+    """A request failed. The text names the cause."""
+
+
+class MissingTopicError(BrokerError):
+    def __init__(self, topic: str) -> None:
+        super().__init__(f"the topic '{topic}' does not exist")
+
+
+class CredentialsError(BrokerError):
+    """The brokers refused our credentials."""
+
+
+class DeniedError(BrokerError):
+    """An access rule forbids the request."""
+
+
+Report = Callable[[BrokerError | None], None]
+
+
+class Partition(NamedTuple):
+    topic: str
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.topic}[{self.number}]"
+
+
+class Commit(NamedTuple):
+    offset: int
+    metadata: str
+
+
+class Outgoing(NamedTuple):
+    """A message to send. Those without a key all go to partition 0, which keeps them in order."""
+
+    topic: str
+    key: bytes | None
+    value: bytes | None
+    headers: Headers
+
+
+class Records(ABC):
+    """Messages of one topic, in order within each partition. A column costs a call a message."""
+
+    def __init__(self, topic: str, messages: Sequence[Any]) -> None:
+        self.topic = topic
+        self.messages = messages
+        self.partitions: Ints = np.fromiter(self._column("partition"), np.int64, len(messages))
+        self.offsets: Ints = np.fromiter(self._column("offset"), np.int64, len(messages))
+
+    def __len__(self) -> int:
+        return len(self.messages)
+
+    def take(self, rows: Ints) -> "Records":
+        return type(self)(self.topic, [self.messages[row] for row in rows.tolist()])
+
+    def places(self) -> list[tuple[int, int]]:
+        """Each message's partition and offset."""
+        return list(zip(self.partitions.tolist(), self.offsets.tolist(), strict=True))
+
+    def payloads(self) -> list[bytes | None]:
+        return list(self._column("value"))
+
+    def keys(self) -> list[bytes | None]:
+        return list(self._column("key"))
+
+    def headers(self) -> list[Headers | None]:
+        return list(self._column("headers"))
+
+    @abstractmethod
+    def timestamps(self) -> Ints:
+        """Milliseconds since the epoch, or -1."""
+
+    @abstractmethod
+    def _column(self, name: str) -> Iterator[Any]: ...
+
+
+class Listener(Protocol):
+    """Told of changes during `Member.poll`, on the thread that called it."""
+
+    def assigned(self, partitions: list[Partition]) -> None:
+        """They give no messages until they are started."""
+
+    def revoked(self, partitions: list[Partition]) -> None:
+        """The last chance to commit them."""
+
+    def lost(self, partitions: list[Partition]) -> None:
+        """Another member may own them already."""
+
+    def out_of_range(self, partition: Partition) -> None:
+        """The position is not in the log. The partition gives nothing until it is started again."""
+
+
+class Member(Protocol):
+    """A member of a consumer group. It never commits or moves a position on its own."""
+
+    def subscribe(self, topics: list[str], listener: Listener) -> None: ...
+
+    def poll(self, timeout: float) -> list[Records]: ...
+
+    def start(self, partition: Partition, offset: int) -> None:
+        """Read from this offset. Raises BrokerError if that is not possible yet."""
+
+    def hold(self, partitions: Collection[Partition]) -> None:
+        """Stop reading, until `start`."""
+
+    def positions(self, partitions: Collection[Partition]) -> dict[Partition, int]:
+        """The next offsets, where known. They also pass over transaction markers."""
+
+    def commit(self, commits: Mapping[Partition, Commit], wait: bool) -> Future[None]:
+        """Ends with None or a BrokerError: at once if `wait`, or else during a later `poll`."""
+
+    def close(self) -> None:
+        """Leave the group."""
+
+
+class Sender(Protocol):
+    """An idempotent producer that waits for all replicas."""
+
+    def send(self, message: Outgoing, report: Report) -> None:
+        """Never blocks. `report` is called exactly once, during a later `poll`."""
+
+    def poll(self, timeout: float) -> None: ...
+
+    def abandon(self) -> None:
+        """Give up on all that is undelivered. It is reported as failed."""
+
+    def close(self) -> None: ...
+
+
+class Browser(ABC):
+    """Blocking look-ups from outside the group. Each raises BrokerError within seconds."""
+
+    interrupted = False  # set by another thread, to ask for the end of a long read
+
+    @abstractmethod
+    def partitions(self, topic: str) -> list[Partition]:
+        """Never creates the topic."""
+
+    def spans(self, partitions: Collection[Partition]) -> dict[Partition, range]:
+        """The offsets that the logs hold."""
+        beginnings, ends = self._offsets(partitions, EARLIEST), self.ends(partitions)
+        return {at: range(beginnings[at], ends[at]) for at in partitions}
+
+    def ends(self, partitions: Collection[Partition]) -> dict[Partition, int]:
+        return self._offsets(partitions, LATEST)
+
+    @abstractmethod
+    def committed(self, partitions: Collection[Partition]) -> dict[Partition, Commit]:
+        """Leaves out partitions that the group never committed."""
+
+    @abstractmethod
+    def read(self, spans: Mapping[Partition, range]) -> Iterator[Records]:
+        """The messages at these offsets of one topic, and possibly a few later ones."""
+
+    def create_topic(self, topic: str) -> None:
+        """With the cluster's defaults, unless it exists."""
+        try:
+            self.partitions(topic)
+        except MissingTopicError:
+            self._create(topic)
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def _offsets(self, partitions: Collection[Partition], which: int) -> dict[Partition, int]: ...
+
+    @abstractmethod
+    def _create(self, topic: str) -> None: ...
+
+
+class Client(ABC):
+    """Makes connections with one library. Each connection is for one thread."""
+
+    # Options that the delivery guarantee rests on, or that have a setting of their own.
+    RESERVED: ClassVar[frozenset[str]]
+
+    def __init__(self, settings: KafkaSettings, group: str) -> None:
+        self.settings = settings
+        self.group = group
+
+    @abstractmethod
+    def member(self) -> Member: ...
+
+    @abstractmethod
+    def sender(self) -> Sender: ...
+
+    @abstractmethod
+    def browser(self) -> Browser: ...

@@ -1,0 +1,1 @@
+"""Getting each alert to the alerts topic, once and in order."""

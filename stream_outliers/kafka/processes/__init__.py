@@ -1,0 +1,1 @@
+"""Starting, reloading, supervising and stopping daemons."""

@@ -1,0 +1,96 @@
+"""New settings for a running daemon."""
+
+import logging
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+from stream_outliers.config.root import Config
+from stream_outliers.engine.engine import MemoryBudget
+from stream_outliers.errors import InputError, RunError
+from stream_outliers.kafka.clients.broker_lookups import end_offsets
+from stream_outliers.kafka.clients.interface import Browser, Partition
+from stream_outliers.kafka.context import Context
+from stream_outliers.kafka.processes.settings import input_topics, reloadable
+from stream_outliers.kafka.reading.pipeline import Pipeline, build_pipelines
+from stream_outliers.kafka.recovery.start_points import history_start
+from stream_outliers.kafka.tasks import Task, result_of
+
+log = logging.getLogger(__name__)
+
+
+def reload(
+    context: Context,
+    load: Callable[[], Config],
+    budget: MemoryBudget,
+    retire: Callable[[str], None],
+) -> Task:
+    """Prepare everything aside, then switch in one step. `retire` gives a topic up."""
+    old_topics = input_topics(context.config)
+    compiler = ThreadPoolExecutor(1, "reload")
+    try:
+        config = reloadable(context.config, load())
+        added = set(input_topics(config)).difference(old_topics)
+        ends = (yield from result_of(context.lookups.ask(end_offsets, added))).ends if added else {}
+        pipelines = yield from result_of(
+            compiler.submit(build_pipelines, config.stream, budget, dict(context.pipelines))
+        )
+        rebuilt = {each.stream.topic for each in pipelines.values() if _is_new(context, each)}
+        beginnings = yield from result_of(
+            context.lookups.ask(_beginnings, {at.topic for at in context.states} & rebuilt)
+        )
+    except (InputError, RunError) as error:
+        context.observer.happened("reload_refused")
+        log.error("the new settings are refused, and the old ones run on: %s", error)
+        return
+    finally:
+        compiler.shutdown(wait=False)
+
+    for topic in set(old_topics).difference(input_topics(config)):
+        retire(topic)
+    context.first_ends.update(ends)
+    _switch(context, config, pipelines, beginnings)
+    context.observer.configured(config.stream)
+    context.observer.happened("reload_applied")
+    log.info("reloaded the settings")
+
+
+def _is_new(context: Context, pipeline: Pipeline) -> bool:
+    old = context.pipelines.get(pipeline.stream.name)
+    return old is None or old.engine is not pipeline.engine
+
+
+def _beginnings(browser: Browser, topics: set[str]) -> dict[Partition, int]:
+    partitions = [partition for topic in topics for partition in browser.partitions(topic)]
+    return {at: log.start for at, log in browser.spans(partitions).items()} if partitions else {}
+
+
+def _switch(
+    context: Context,
+    config: Config,
+    pipelines: dict[str, Pipeline],
+    beginnings: dict[Partition, int],
+) -> None:
+    new = {name for name, pipeline in pipelines.items() if _is_new(context, pipeline)}
+    changed = {each.stream.topic for name, each in pipelines.items() if name in new}
+    for name, old in context.pipelines.items():
+        if pipelines.get(name) is old:
+            continue
+        changed.add(old.stream.topic)
+        if name in pipelines and name not in new:
+            old.engine.retune(pipelines[name].stream)
+        else:
+            for state in context.states_of(old.stream.topic):
+                old.engine.drop(state.partition.number)
+    context.config, context.pipelines = config, pipelines
+
+    for topic in changed:
+        names = [pipeline.stream.name for pipeline in context.pipelines_of(topic)]
+        siblings = max(sum(partition.topic == topic for partition in beginnings), 1)
+        for state in context.states_of(topic):
+            beginning = min(beginnings.get(state.partition, state.offset), state.offset)
+            recent = history_start(beginning, state.offset, config.state.history, siblings)
+            reached = {name: max(state.position, state.starts.get(name, 0)) for name in names}
+            starts = {name: recent if name in new else reached[name] for name in names}
+            state.hold(context.member)
+            state.replay(starts, context.fingerprint(topic))
+            state.note_change(save_now=True)

@@ -1,0 +1,1 @@
+"""From polled messages to scored batches."""

@@ -1,0 +1,1 @@
+"""Saving a partition's place and state, and resuming from them."""
