@@ -7,7 +7,6 @@ from confluent_kafka import KafkaError, KafkaException, Producer
 from stream_outliers.kafka.clients.confluent.shared import ConfluentConnector
 from stream_outliers.kafka.clients.interface import (
     LARGEST_MESSAGE,
-    REQUEST_SECONDS,
     BrokerError,
     Outgoing,
     Report,
@@ -61,9 +60,11 @@ class ConfluentSender:
             self._connect()
 
     def abandon(self) -> None:
-        self._producer.purge()
-        with suppress(KafkaException):
-            self._producer.flush(REQUEST_SECONDS)
+        # A purge misses the messages of a partition that is just passing between two threads.
+        while len(self._producer):
+            self._producer.purge()
+            with suppress(KafkaException):
+                self._producer.flush(0.05)
 
     def close(self) -> None:
         self.abandon()

@@ -45,9 +45,10 @@ class _LastFailure(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         for argument in record.args if isinstance(record.args, tuple) else ():
-            if isinstance(argument, Exception) and not isinstance(
-                argument, errors.KafkaTimeoutError
-            ):
+            is_timeout = isinstance(argument, errors.KafkaTimeoutError) or "not ready" in str(
+                argument
+            )
+            if isinstance(argument, Exception) and not is_timeout:
                 self.error = argument
 
 
