@@ -8,6 +8,8 @@ from stream_outliers.arrays import Flags, Floats, Ints
 
 MAX_FIELDS = 512
 MAX_KEY_LENGTH = 1024
+MAX_SENSITIVITY = 4.0
+LARGEST = 1e100  # a finite value past this counts as this, so that its square is finite too
 
 
 class Rejection(NamedTuple):

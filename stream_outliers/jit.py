@@ -1,127 +1,34 @@
-"""Compiling kernels, caching them safely, and reaching state by its address."""
+"""Compiling kernels, and reaching state by its address."""
 
-import hashlib
-import logging
-import os
-import re
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
-from pathlib import Path
-from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
 import numba
 import numba.extending
 import numpy as np
-import platformdirs
 from numba.core import cgutils, types
-from numba.core.caching import FunctionCache, NullCache
+
+from stream_outliers.kernel_cache import cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-_PACKAGE = Path(__file__).parent
-_OWN_IMPORT = re.compile(rb"^from stream_outliers([\w.]*) import (\([^)]*|.*)", re.MULTILINE)
-
-log = logging.getLogger(__name__)
 
 # numba's own annotations count the typing context among an intrinsic's arguments.
 intrinsic: Any = numba.extending.intrinsic
 
 
-@cache
-def _imported_sources(source: Path) -> list[Path]:
-    modules = []
-    for dotted, names in _OWN_IMPORT.findall(source.read_bytes()):
-        parent = _PACKAGE.joinpath(*dotted.decode().split("."))
-        modules += [parent, *(parent / name for name in re.findall(r"\w+", names.decode()))]
-    return [path for module in modules if (path := module.with_suffix(".py")).is_file()]
-
-
-@cache
-def _source_stamp(source: Path) -> str:
-    """A hash of a module and all it imports: numba alone misses changes in other files."""
-    reached = [source]
-    for path in reached:
-        reached += [found for found in set(_imported_sources(path)) if found not in reached]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(reached))).hexdigest()[:16]
-
-
-@cache
-def _cache_root() -> Path | None:
-    try:
-        named = os.environ.get("NUMBA_CACHE_DIR")
-        root = Path(named or platformdirs.user_cache_dir("stream-outliers"))
-        root.mkdir(parents=True, exist_ok=True)
-    except (OSError, RuntimeError) as error:  # the latter if the user has no home
-        _warn_uncached(str(error))
-        return None
-    return root
-
-
-@cache
-def _announce() -> None:
-    log.info("compiling kernels for this processor; later starts skip this")
-
-
-_uncached_reasons: list[str] = []
-
-
-def _warn_uncached(reason: str) -> None:
-    if not _uncached_reasons:
-        _uncached_reasons.append(reason)
-        log.warning("kernels are compiled at every start, as they cannot be cached: %s", reason)
-
-
-class _ForgivingCache(FunctionCache):
-    """A full disk or a damaged file costs a compilation, and nothing else."""
-
-    def load_overload(self, signature: Any, target: Any) -> Any:
-        try:
-            loaded = super().load_overload(signature, target)
-        except (OSError, EOFError, UnpicklingError):
-            loaded = None
-            with suppress(OSError):
-                self.flush()
-        if loaded is None:
-            _announce()
-        return loaded
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        try:
-            super().save_overload(signature, compiled)
-        except (OSError, EOFError, UnpicklingError) as error:
-            _warn_uncached(str(error))
-
-
-def _cache_for(function: Callable[..., Any]) -> Any:
-    root, config = _cache_root(), cast(Any, numba.config)
-    if root is None:
-        return NullCache()
-    folder, configured = root / _source_stamp(Path(function.__code__.co_filename)), config.CACHE_DIR
-    config.CACHE_DIR = str(folder)
-    try:
-        found = _ForgivingCache(function)
-        # numba falls back on folders whose names do not carry the stamp.
-        if Path(found.cache_path).is_relative_to(folder):
-            return found
-    except RuntimeError:
-        pass  # it found no folder to write in at all
-    finally:
-        config.CACHE_DIR = configured
-    _warn_uncached(f"cannot write in {root}")
-    return NullCache()
-
-
 def kernel_with(**options: Any) -> Callable[[Function], Function]:
-    """`kernel`, with further numba options such as `inline`, `fastmath` or `_nrt`."""
+    """`kernel`, with further numba options such as `inline` or `fastmath`."""
 
     def decorate(function: Function) -> Function:
         # Without the runtime nothing can be allocated, and no time goes on reference counts.
         defaults = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True, "nogil": True}
-        compiled = cast(Any, numba.njit)(**defaults | options)(function)
-        compiled._cache = _cache_for(function)
-        return compiled
+        folder, config = cache_folder(function.__module__.split(".")[1]), cast(Any, numba.config)
+        # numba reads this setting as it decorates, and other code keeps its own.
+        configured, config.CACHE_DIR = config.CACHE_DIR, str(folder)
+        try:
+            return cast(Any, numba.njit)(cache=bool(folder), **defaults | options)(function)
+        finally:
+            config.CACHE_DIR = configured
 
     return decorate
 

@@ -9,8 +9,9 @@ from river import anomaly, preprocessing
 
 from benchmarks.quality.series import Series
 from stream_outliers.arrays import Flags, Floats
-from stream_outliers.detectors.contract import Reason, Runs, blank_verdicts
-from stream_outliers.engine.incidents import INCIDENT, Change, follow_incidents
+from stream_outliers.detectors.contract import Runs, blank_verdicts
+from stream_outliers.detectors.reasons import Reason
+from stream_outliers.engine.incidents.lifecycle import INCIDENT, Change, follow_incidents
 
 
 def _filled(values: Floats) -> Floats:

@@ -41,7 +41,7 @@ def main() -> None:
         began = time.process_time()
         random_cut_forest(values[:WARM])
         theirs = (time.process_time() - began) / WARM * 1e6
-        size = detector.state_bytes(width) / 1024
+        size = detector.state_type(width).itemsize / 1024
         print(f"| {width} | {ours:.2f} | {theirs:.0f} | {theirs / ours:.0f}x | {size:,.0f} |")
 
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from stream_outliers.api.base import LARGEST, RowDetector, checked_settings
+from stream_outliers.api.base import RowDetector, checked_settings
 from stream_outliers.arrays import Floats
+from stream_outliers.batch import LARGEST
 from stream_outliers.detectors.contract import Runs, blank_verdicts
 from stream_outliers.detectors.registry import build_detector
 
@@ -37,13 +38,14 @@ class Auto(RowDetector):
         self._state = np.zeros(0, np.uint8)
 
     def _add_fields(self, count: int) -> None:
-        kept = self._state[: (len(self._fields) - count) * self._detector.field_bytes]
-        self._state = np.pad(kept, (0, self._detector.state_bytes(len(self._fields)) - len(kept)))
+        kept = self._state[: (len(self._fields) - count) * self._detector.field_type.itemsize]
+        size = self._detector.state_type(len(self._fields)).itemsize
+        self._state = np.pad(kept, (0, size - len(kept)))
 
     def _advance(self, rows: Floats, scores: Floats, score: bool, learn: bool) -> None:
-        usable = np.abs(rows) <= LARGEST
+        usable = np.isfinite(rows)
         present = usable.any(axis=1)
-        values = np.where(usable, rows, np.nan)[present]
+        values = np.where(usable, rows.clip(-LARGEST, LARGEST), np.nan)[present]
         # Even an event that is not learned counts as the latest, so only a copy may see it.
         state = self._state if learn else self._state.copy()
         times, verdicts = np.full(len(values), np.nan), blank_verdicts(*values.shape)

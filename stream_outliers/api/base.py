@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
-from math import isnan, nan
+from math import isfinite, isnan, nan
 from typing import Any, NamedTuple
 
 import msgspec
@@ -10,12 +10,11 @@ import numpy as np
 from river import base
 
 from stream_outliers.arrays import Floats
-from stream_outliers.batch import MAX_FIELDS
+from stream_outliers.batch import LARGEST, MAX_FIELDS
 from stream_outliers.config.detector import DetectorSettings
 from stream_outliers.config.mistakes import describe_mistake
 from stream_outliers.errors import InputError
-
-LARGEST = 1e100  # anything larger, infinite or NaN is a missing value
+from stream_outliers.jit import inlined
 
 
 class _Column(NamedTuple):
@@ -40,7 +39,13 @@ def _number(name: Hashable, value: Any) -> float:
         return nan
     except (TypeError, ValueError):
         raise InputError(f"field {name!r} must be a number, not {value!r}") from None
-    return number if abs(number) <= LARGEST else nan
+    return number if isfinite(number) else nan
+
+
+@inlined
+def usable(value: float) -> float:
+    """A value as the engine takes it: NaN if it is not finite."""
+    return min(max(value, -LARGEST), LARGEST) if isfinite(value) else nan
 
 
 class RowDetector(base.AnomalyDetector):

@@ -1,143 +1,107 @@
 """Exact sliding-window KNN, LOF and DBSCAN on raw values, as river detectors."""
 
-from math import inf, isnan, nan
+from math import inf, isnan
 from typing import Any
 
 import numpy as np
 
-from stream_outliers.api.base import LARGEST, RowDetector, checked_settings
+from stream_outliers.api.base import RowDetector, checked_settings, usable
 from stream_outliers.arrays import Bytes, Floats, Reals
 from stream_outliers.config.detector import DEFAULT_WINDOW
-from stream_outliers.detectors.neighbours import window as methods
-from stream_outliers.detectors.neighbours.graph import (
-    graph_at,
-    graph_bytes,
-    link,
-    list_capacity,
-    noise_radius,
-    outlier_factor,
-)
-from stream_outliers.detectors.neighbours.lanes import LANES
-from stream_outliers.detectors.neighbours.search import Search, new_search, padded, put_point
-from stream_outliers.detectors.neighbours.window import is_review_due, knee_eps, look
+from stream_outliers.detectors.neighbours import window as neighbours
+from stream_outliers.detectors.neighbours.search import Search, new_search
 from stream_outliers.detectors.resolution import RESOLUTION, learn_step
 from stream_outliers.jit import address_of, aligned_zeros, array_at, inlined, kernel
 
-# The graph follows it. `searched` says that the search for the last row given is still there.
-_HEADER = np.dtype([("seen", np.int64), ("searched", np.int64), ("knee", np.float64)])
-_HEADER_BYTES = 64
+_FIELD = np.dtype([("resolution", RESOLUTION), ("looked_for", "f8")])
 _LEAST_DISTANCE = 1e-10
 
 
 @inlined
-def _finest_step(resolutions: Reals) -> float:
+def _finest_step(fields: Reals) -> float:
     finest = inf
-    for resolution in resolutions:
-        finest = min(finest, resolution.step or inf)
+    for field in fields:
+        finest = min(finest, field.resolution.step or inf)
     return finest if finest < inf else _LEAST_DISTANCE
+
+
+@inlined
+def _score(window: neighbours.Window, capacity: int | None, search: Search, fields: Reals) -> float:
+    plan, piled = window.plan, False
+    if capacity is not None:
+        for place in range(plan.k):
+            piled |= neighbours.graph_of(window, capacity).k_distances[search.slots[place]] == 0
+    raw = neighbours.strangeness(window, capacity, search, _finest_step(fields) if piled else 0.0)
+    if plan.method == neighbours.DBSCAN:
+        return raw / (plan.eps or max(window.header[0].eps, _finest_step(fields)))
+    return min(raw, 1e300)
 
 
 @kernel
 def _advance(
     state: Bytes,
-    points: Floats,
-    steps: Bytes,
-    vectors: Floats,
+    settings: tuple,
+    capacity: int | None,
     room: tuple,
-    plan: tuple,
-    capacity: int | None,  # None for KNN, so that no graph is compiled
+    point: Floats,
     rows: Floats,
     scores: Floats,
     score: bool,
     learn: bool,
 ) -> None:
-    (method, size, k, eps), search, address = plan, Search(*room), address_of(state)
-    header, weights, given, point = (
-        array_at(address, 1, _HEADER)[0],
-        vectors[0],
-        vectors[1],
-        vectors[2],
-    )
-    resolutions = array_at(address_of(steps), len(point), RESOLUTION)
-    wanted = k
-    if capacity is not None:
-        graph, wanted = graph_at(address + _HEADER_BYTES, points, size, k, capacity), capacity
+    plan, search, width = neighbours.Plan(*settings), Search(*room), len(point)
+    window = neighbours.window_at(address_of(state), plan, width)
+    fields = array_at(address_of(state) + plan.weights_at + 8 * width, width, _FIELD)
     for row in range(len(rows)):
-        count, present, scores[row] = min(header.seen, size), False, 0.0
-        for field in range(len(point)):
-            value = rows[row, field] if abs(rows[row, field]) <= LARGEST else nan
-            header.searched &= value == given[field]
-            present, given[field] = present or not isnan(value), value
-            if learn and not weights[field] and not isnan(value):
+        present, searched, scores[row] = False, True, 0.0
+        for index in range(width):
+            value = usable(rows[row, index])
+            searched &= value == fields[index].looked_for  # by `score_one`, just before
+            present, fields[index].looked_for = present or not isnan(value), value
+            if learn and not window.weights[index] and not isnan(value):
                 # A new field starts as a constant, which changes no distance in the window.
-                weights[field], header.searched = 1.0, False
-                for slot in range(count):
-                    points[slot // LANES, field, slot % LANES] = value
-        if not present:
-            continue
-        if not header.searched:
-            for field in range(len(point)):
-                point[field] = given[field]
-            header.searched = score or wanted > k or isnan(point.sum())
-            if header.searched:
-                look(points, count, point, weights, search, wanted)
-
-        if score and count >= k + (method != methods.KNN):
-            scores[row] = search.gaps[k - 1]
-            if capacity is not None:
-                if method == methods.LOF:
-                    piled = False
-                    for place in range(k):
-                        piled |= graph.k_distances[search.slots[place]] == 0
-                    floor = _finest_step(resolutions) if piled else 0.0
-                    scores[row] = min(outlier_factor(graph, search, floor), 1e300)
-                else:
-                    line = eps or max(header.knee, _finest_step(resolutions))
-                    scores[row] = noise_radius(graph, search) / line
-        if learn:
-            put_point(points, header.seen % size, point)
-            if capacity is not None:
-                link(graph, points, header.seen, weights, search)
-                for field in range(len(point)):
-                    if not isnan(given[field]):
-                        learn_step(resolutions[field], given[field])
-                if method == methods.DBSCAN and (count == k or is_review_due(header.seen + 1)):
-                    header.knee = knee_eps(graph, min(count + 1, size))
-            header.seen, header.searched = header.seen + 1, False
+                window.weights[index], window.points[:, index], searched = 1.0, value, False
+        if present and not searched:
+            for index in range(width):
+                point[index] = fields[index].looked_for
+            if score or capacity is not None or isnan(point.sum()):
+                neighbours.look(window, capacity, point, search)
+        # DBSCAN finds its eps as it scores, which must not depend on whether anyone asked.
+        wanted = score or plan.method == neighbours.DBSCAN
+        if present and wanted and neighbours.held(window) >= plan.k + (capacity is not None):
+            scores[row] = _score(window, capacity, search, fields)
+        if present and learn:
+            neighbours.admit(window, capacity, point, search)
+            for field in fields:
+                if capacity is not None and not isnan(field.looked_for):
+                    learn_step(field.resolution, field.looked_for)
+                field.looked_for = np.nan
 
 
 class _NeighbourDetector(RowDetector):
     def __init__(self, method: str, **options: Any) -> None:
         super().__init__()
-        self._settings = checked_settings(method, **options)
-        self._points = np.empty((padded(self._settings.size) // LANES, 0, LANES))
-        self._steps, self._state = np.zeros(0, np.uint8), np.zeros(0, np.uint8)
-        self._vectors = np.zeros((3, 0))  # weights, the last row given, and it with gaps filled
-        self._room: tuple = ()
-        self._plan: tuple = ()
-        self._capacity: int | None = None
+        self._settings, self._k = checked_settings(method, **options), 0
+        self._type: np.dtype | None = None
+        self._arguments: tuple = ()
 
     def _add_fields(self, count: int) -> None:
-        settings, (blocks, known, _) = self._settings, self._points.shape
-        width = known + count
-        if not known:
-            k = settings.neighbours(width)
-            self._plan = (methods.METHODS[settings.type], settings.size, k, settings.eps or 0.0)
-            self._capacity = None if settings.type == "knn" else list_capacity(k)
-            links = graph_bytes(blocks * LANES, self._capacity) if self._capacity else 0
-            self._state = aligned_zeros(_HEADER_BYTES + links, np.uint8)
-        points = aligned_zeros(blocks * width * LANES, np.float64).reshape(blocks, width, LANES)
-        points[:, :known], self._points = self._points, points
-        self._steps = np.pad(self._steps, (0, count * RESOLUTION.itemsize))
-        self._vectors = np.pad(self._vectors, ((0, 0), (0, count)))
-        self._vectors[1] = nan
-        self._room = tuple(new_search(settings.size, width))  # plain tuples reach numba sooner
+        width, old_type = len(self._fields), self._type
+        self._k = self._k or self._settings.neighbours(width)
+        self._type, plan, capacity = neighbours.plan_window(
+            self._settings, width, self._k, fields=(_FIELD, (width,))
+        )
+        state = aligned_zeros(self._type.itemsize, np.uint8)
+        for name in old_type.names or () if old_type else ():
+            kept = self._arguments[0].view(old_type)[name]
+            state.view(self._type)[name][tuple(map(slice, kept.shape))] = kept
+        state.view(self._type)["fields"]["looked_for"] = np.nan
+        room = new_search(self._settings.size, width)
+        # Plain tuples reach numba sooner than named ones.
+        self._arguments = state, tuple(plan), capacity, tuple(room), np.empty(width)
 
     def _advance(self, rows: Floats, scores: Floats, score: bool, learn: bool) -> None:
-        _advance(
-            self._state, self._points, self._steps, self._vectors, self._room, self._plan,
-            self._capacity, rows, scores, score, learn,
-        )  # fmt: skip
+        _advance(*self._arguments, rows, scores, score, learn)  # type: ignore[call-arg]
 
 
 class KNN(_NeighbourDetector):

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from stream_outliers.api.base import LARGEST, RowDetector, checked_settings
+from stream_outliers.api.base import RowDetector, checked_settings, usable
 from stream_outliers.arrays import Bytes, Floats
-from stream_outliers.config.detector import DEFAULT_WINDOW, Rule
-from stream_outliers.detectors.judge import MAX_SCORE
+from stream_outliers.config.detector import DEFAULT_WINDOW, ThresholdRule
+from stream_outliers.detectors.calibration import MAX_SCORE
 from stream_outliers.detectors.resolution import RESOLUTION, learn_step
 from stream_outliers.detectors.rolling import textbook_band
 from stream_outliers.detectors.thresholds import Cut, make_cut
-from stream_outliers.detectors.value_window import learn_value, values_seen, window_bytes
+from stream_outliers.detectors.value_window import learn_value, values_seen, window_type
 from stream_outliers.jit import address_of, array_at, kernel
 
 _RESOLUTION_BYTES = RESOLUTION.itemsize
@@ -24,9 +24,9 @@ def _advance(
     for row in range(len(rows)):
         scores[row] = 0.0
         for field in range(len(states)):
-            address, value = address_of(states[field]), rows[row, field]
+            address, value = address_of(states[field]), usable(rows[row, field])
             resolution, window = array_at(address, 1, RESOLUTION)[0], address + _RESOLUTION_BYTES
-            if not abs(value) <= LARGEST:
+            if np.isnan(value):
                 continue
             if score and values_seen(window) >= _FEWEST:
                 middle, reach = textbook_band(window, size, cut, resolution.step)
@@ -66,7 +66,7 @@ class Rolling(RowDetector):
 
     def __init__(
         self,
-        rule: Rule = "mad",
+        rule: ThresholdRule = "mad",
         window: int = DEFAULT_WINDOW,
         passes: int | None = None,
         multiplier: float | None = None,
@@ -76,7 +76,7 @@ class Rolling(RowDetector):
         # numba takes a plain tuple several times faster than a named one.
         self._rule = tuple(make_cut(rule, multiplier, passes, two_sided=True))
         self._size = checked_settings(rule, window=window).size
-        self._states = np.zeros((0, _RESOLUTION_BYTES + window_bytes(self._size)), np.uint8)
+        self._states = np.zeros((0, _RESOLUTION_BYTES + window_type(self._size).itemsize), np.uint8)
 
     def _add_fields(self, count: int) -> None:
         self._states = np.pad(self._states, ((0, count), (0, 0)))

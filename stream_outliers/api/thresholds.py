@@ -7,21 +7,22 @@ from typing import Any
 import numpy as np
 from river import base
 
-from stream_outliers.api.base import LARGEST, checked_settings
-from stream_outliers.config.detector import DEFAULT_WINDOW, Rule
-from stream_outliers.detectors.judge import FIRST_SCORED
+from stream_outliers.api.base import checked_settings
+from stream_outliers.batch import LARGEST
+from stream_outliers.config.detector import DEFAULT_WINDOW, ThresholdRule
+from stream_outliers.detectors.calibration import FIRST_SCORED
 from stream_outliers.detectors.thresholds import make_cut, two_stage
-from stream_outliers.detectors.value_window import learn_value, window_bytes, window_lines
+from stream_outliers.detectors.value_window import learn_value, window_lines, window_type
 from stream_outliers.errors import InputError
 
 
 def threshold(
     scores: Iterable[float],
-    rule: Rule = "mad",
+    rule: ThresholdRule = "mad",
     passes: int | None = None,
     multiplier: float | None = None,
 ) -> float:
-    """The line above which a score is an outlier. NaN and scores past 1e100 are left out.
+    """The line above which a score is an outlier. Scores that are not finite are left out.
 
     Each pass drops the scores above the line and draws it again. `passes=1` is the classic rule,
     and the default runs until nothing more is dropped.
@@ -32,7 +33,7 @@ def threshold(
     """
     cut = make_cut(rule, multiplier, passes)
     values = np.asarray(scores if isinstance(scores, Sized) else [*scores], np.float64).ravel()
-    ordered = np.sort(values[np.abs(values) <= LARGEST])
+    ordered = np.sort(values[np.isfinite(values)].clip(-LARGEST, LARGEST))
     if not len(ordered):
         raise InputError("a threshold needs at least one finite score")
     return two_stage(ordered, cut, 0.0)[1]
@@ -66,7 +67,7 @@ class TwoStageFilter(base.AnomalyFilter):
     def __init__(
         self,
         anomaly_detector: Any,
-        rule: Rule = "mad",
+        rule: ThresholdRule = "mad",
         window: int = DEFAULT_WINDOW,
         passes: int | None = None,
         multiplier: float | None = None,
@@ -76,7 +77,7 @@ class TwoStageFilter(base.AnomalyFilter):
         self.rule, self.window, self.passes, self.multiplier = rule, window, passes, multiplier
         self._cut = make_cut(rule, multiplier, passes)
         self._size = checked_settings(rule, window=window).size
-        self._scores = np.zeros(window_bytes(self._size), np.uint8)
+        self._scores = np.zeros(1, window_type(self._size))
         self._seen, self._line = 0, inf
 
     @property
@@ -91,9 +92,9 @@ class TwoStageFilter(base.AnomalyFilter):
         score = float(self.score_one(*args))
         if not (self.protect_anomaly_detector and self.classify(score)):
             self.anomaly_detector.learn_one(*args, **learn_kwargs)
-        if abs(score) <= LARGEST and (score or self._seen):
+        if np.isfinite(score) and (score or self._seen):
             address = self._scores.ctypes.data
-            learn_value(address, self._size, self._cut, score)
+            learn_value(address, self._size, self._cut, min(max(score, -LARGEST), LARGEST))
             self._seen += 1
             if self._seen >= FIRST_SCORED:
                 self._line = window_lines(address, self._size, self._cut, 0.0)[1]

@@ -62,7 +62,7 @@ _DETECTOR_FLAGS = [
                  type=_choice("auto", "sd", "mad", "iqr", "knn", "lof", "dbscan")),
     _flag("--window", "Events remembered for each key (not auto).", type=int, metavar="N"),
     _flag("--k", "Neighbours (knn, lof, dbscan).", type=int, metavar="N"),
-    _flag("--threshold", "Rule that draws the line on scores (knn, lof).",
+    _flag("--threshold", "ThresholdRule that draws the line on scores (knn, lof).",
           type=_choice("sd", "mad", "iqr")),
     _flag("--passes", "1 is the classic rule.  [default: 2T until it settles]",
           type=int, metavar="N"),

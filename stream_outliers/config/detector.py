@@ -6,7 +6,7 @@ from msgspec import Meta
 
 from stream_outliers.config.base import Name, Settings
 
-Rule = Literal["sd", "mad", "iqr"]
+ThresholdRule = Literal["sd", "mad", "iqr"]
 DetectorType = Literal["auto", "sd", "mad", "iqr", "knn", "lof", "dbscan", "river"]
 
 DEFAULT_WINDOW = 1024
@@ -34,7 +34,7 @@ class DetectorSettings(Settings, frozen=True, kw_only=True):
     name: Name | None = None
     window: Annotated[int, Meta(ge=2, le=1_048_576)] | None = None
     k: Annotated[int, Meta(ge=1, le=1024)] | None = None
-    threshold: Rule | None = None
+    threshold: ThresholdRule | None = None
     passes: Annotated[int, Meta(ge=1, le=1000)] | None = None
     multiplier: Annotated[float, Meta(gt=0, le=1e6)] | None = None
     textbook: bool | None = None

@@ -6,11 +6,11 @@ from typing import Annotated, Literal
 from msgspec import Meta
 from msgspec.structs import force_setattr
 
+from stream_outliers.batch import MAX_SENSITIVITY
 from stream_outliers.config.base import Name, Seconds, Settings
 from stream_outliers.config.detector import DetectorSettings
 from stream_outliers.config.reading import FieldSettings, Reading
 
-MAX_SENSITIVITY = 4.0
 JUDGING_RULES = ("type", "direction", "min", "max", "min_change")  # the rest are about reading
 
 Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]

@@ -1,37 +1,15 @@
 """What the engine gives a detector, and what it gets back."""
 
 from abc import ABC, abstractmethod
-from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
 from stream_outliers.arrays import Flags, Floats, Ints
+from stream_outliers.records import NOTHING, record_type
 
 # No windowed detector judges a key's first events, so until then a key needs no windows.
 YOUNG_EVENTS = 32
-
-
-class Reason(IntEnum):
-    """Why an event is strange. Its lower-case name is the alert's `reason`."""
-
-    NONE = 0
-    EXTREME = 1
-    LIMIT = 2
-    ISOLATED = 3
-    UNEXPECTED = 4
-    OFF_SCHEDULE = 5
-    RELATION = 6
-    LEVEL_SHIFT = 7
-    SPREAD_CHANGE = 8
-    SHAPE_CHANGE = 9
-    STUCK = 10
-    OFF_BASELINE = 11
-    AMOUNT = 12
-    BURST = 13
-    ERRATIC = 14
-    NEW_STATE = 15
-    CHATTER = 16
 
 
 class Runs(NamedTuple):
@@ -43,10 +21,13 @@ class Runs(NamedTuple):
 
     states: Ints
     starts: Ints
-    values: Floats  # (rows, fields); finite and at most 1e100 in size, or NaN where missing
+    values: Floats  # (rows, fields); finite and at most LARGEST in size, or NaN where missing
     times: Floats  # epoch seconds, NaN if unknown; may repeat or step back
     local_times: Floats  # the same on the wall clock of the stream's time zone
     learn: Flags  # False: score the row, but keep it out of every baseline
+    # For each run: where its partition's shared state lies for each of the key's fields, then 0
+    # for those it lacks, and lastly where the partition's own lies. Empty if there is none.
+    shared: Ints = np.zeros((0, 0), np.int64)
 
 
 class Verdicts(NamedTuple):
@@ -81,20 +62,27 @@ def blank_verdicts(rows: int, width: int) -> Verdicts:
 class Detector(ABC):
     """Scores each event, then learns it. One instance serves all the keys of a stream.
 
-    A key's state is `field_bytes` for each field, then `joint_bytes(width)` for the fields
-    together; both are multiples of 8. All zeros is a fresh state, and a state holds no addresses,
-    so it can be copied and stored. When a key gains a field, the other fields keep their state
-    and the joint part starts afresh.
+    State is declared as record types, whose sizes are multiples of 8. All zeros is a fresh state,
+    and a state holds no addresses, so it can be copied and stored. When a key gains a field, only
+    the joint part starts afresh.
     """
 
-    field_bytes: int = 0
-    standalone = False  # each flagged event is its own alert, and even young keys are judged
+    field_type = NOTHING  # for each field of a key
+    key_type = NOTHING  # for a key, whatever its fields
+    shared_field_type = NOTHING  # for each field of a partition
+    shared_type = NOTHING  # for a partition
 
-    def joint_bytes(self, width: int) -> int:
-        return 0
+    in_arrival_order = False  # a run for each event; a key may have fewer fields than its run
+    judges_young_keys = False  # from their first event, and so needs no history replayed
+    standalone_alerts = False  # each flagged event is an alert, and there are no incidents
 
-    def state_bytes(self, width: int) -> int:
-        return width * self.field_bytes + self.joint_bytes(width)
+    def joint_type(self, width: int) -> np.dtype:
+        """For a key's fields together."""
+        return NOTHING
+
+    def state_type(self, width: int) -> np.dtype:
+        fields = self.field_type, (width,)
+        return record_type(fields=fields, joint=self.joint_type(width), key=self.key_type)
 
     @abstractmethod
     def score(self, runs: Runs, verdicts: Verdicts) -> None:

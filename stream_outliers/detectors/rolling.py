@@ -2,31 +2,31 @@
 
 from math import isnan, log, nan
 
-import numpy as np
-
 from stream_outliers.arrays import Record
 from stream_outliers.config.detector import DetectorSettings
-from stream_outliers.detectors.contract import YOUNG_EVENTS, Detector, Reason, Runs, Verdicts
-from stream_outliers.detectors.judge import (
+from stream_outliers.detectors.alert_line import BLOCK_CUT, MARGIN, alert_line
+from stream_outliers.detectors.calibration import (
+    CALIBRATION,
     FIRST_SCORED,
-    JUDGE,
     MAX_SCORE,
     Grading,
     learn_episode,
 )
-from stream_outliers.detectors.line import BLOCK_CUT, MARGIN, alert_line
+from stream_outliers.detectors.contract import YOUNG_EVENTS, Detector, Runs, Verdicts
+from stream_outliers.detectors.reasons import Reason
 from stream_outliers.detectors.resolution import RESOLUTION, ROUNDING, learn_step
 from stream_outliers.detectors.thresholds import MULTIPLIERS, Cut, make_cut
 from stream_outliers.detectors.value_window import (
     learn_value,
     values_seen,
-    window_bytes,
     window_lines,
+    window_type,
 )
 from stream_outliers.jit import array_at, inlined, kernel
+from stream_outliers.records import record_type
 
-FIELD = np.dtype([("resolution", RESOLUTION), ("judge", JUDGE)])  # its window follows
-_FIELD_BYTES = FIELD.itemsize
+_BEFORE_WINDOW = record_type(resolution=RESOLUTION, calibration=CALIBRATION)
+_WINDOW_AT = _BEFORE_WINDOW.itemsize
 
 LEAST_STEPS = 1.5  # the textbook lines admit a routine step either way
 LEAST_HEIGHT = 1.5  # the calibrated lines lie at least this many times as far out
@@ -41,15 +41,20 @@ def textbook_band(window: int, size: int, cut: Cut, step: float) -> tuple[float,
 
 
 @inlined
-def _height(line: Record, least: float, crowd: float) -> float:
+def _height(line: Record, least: float, many_fields: float) -> float:
     """Each of many fields has its own chance to alert, so lines rise: more for a heavier tail."""
-    tail = min(max(line.level / max(line.typical, 1e-150) - 1, 0.25), 3.0) if crowd else 0.0
-    return alert_line(line, least) + crowd * tail * MARGIN * line.level
+    tail = min(max(line.level / max(line.typical, 1e-150) - 1, 0.25), 3.0) if many_fields else 0.0
+    return alert_line(line, least) + many_fields * tail * MARGIN * line.level
 
 
 @kernel
 def _score_runs(
-    runs: Runs, verdicts: Verdicts, stride: int, grading: Grading, crowd: float, stretch: float
+    runs: Runs,
+    verdicts: Verdicts,
+    stride: int,
+    grading: Grading,
+    many_fields: float,
+    stretch: float,
 ) -> None:
     textbook, size, cut = grading
     least = LEAST_HEIGHT * (1 + YOUNG_EVENTS / size)  # a short window's spread is erratic
@@ -59,14 +64,16 @@ def _score_runs(
             scores[row], verdicts.reason[row], verdicts.span[row] = nan, Reason.EXTREME, 1
         for column in range(values.shape[1]):
             address = runs.states[run] + column * stride
-            field, window = array_at(address, 1, FIELD)[0], address + _FIELD_BYTES
+            field, window = array_at(address, 1, _BEFORE_WINDOW)[0], address + _WINDOW_AT
             for row in range(runs.starts[run], runs.starts[run + 1]):
                 value, seen = values[row, column], values_seen(window)
                 low, high, score = nan, nan, 0.0
                 if seen >= FIRST_SCORED and not isnan(value):
                     middle, reach = textbook_band(window, size, cut, field.resolution.step)
                     raw = min(abs(value - middle) / reach, MAX_SCORE)
-                    height = 1.0 if textbook else _height(field.judge.line, least, crowd)
+                    height = (
+                        1.0 if textbook else _height(field.calibration.line, least, many_fields)
+                    )
                     if seen >= YOUNG_EVENTS:
                         low, high = middle - height * reach, middle + height * reach
                         score = raw / height
@@ -74,7 +81,7 @@ def _score_runs(
                             scores[row], detail = score, verdicts.detail[row]
                             detail[0], detail[1], detail[2] = value, low, high
                     if runs.learn[row] and not textbook:
-                        learn_episode(field.judge, stretch * raw, height, size, BLOCK_CUT)
+                        learn_episode(field.calibration, stretch * raw, height, size, BLOCK_CUT)
                 verdicts.low[row, column], verdicts.high[row, column] = low, high
                 verdicts.blame[row, column] = score * score
                 if runs.learn[row] and not isnan(value):
@@ -90,8 +97,12 @@ class RollingDetector(Detector):
         self._grading = Grading(bool(settings.textbook), settings.size, cut)
         # Calibration would undo another multiplier, so it learns scores at the textbook's.
         self._stretch = cut.multiplier / MULTIPLIERS[settings.type]
-        self.field_bytes = _FIELD_BYTES + window_bytes(settings.size)
+        self.field_type = record_type(
+            resolution=RESOLUTION, calibration=CALIBRATION, window=window_type(settings.size)
+        )
 
     def score(self, runs: Runs, verdicts: Verdicts) -> None:
-        crowd = log(runs.values.shape[1]) / 4
-        _score_runs(runs, verdicts, self.field_bytes, self._grading, crowd, self._stretch)
+        many_fields = log(runs.values.shape[1]) / 4
+        _score_runs(
+            runs, verdicts, self.field_type.itemsize, self._grading, many_fields, self._stretch
+        )

@@ -14,14 +14,14 @@ from stream_outliers.detectors.thresholds import (
     with_value,
 )
 from stream_outliers.jit import array_at, kernel, unsigned
+from stream_outliers.records import record_type
 
-# At a window's address lie this header, then the ring, then the ascending copy.
 HEADER = np.dtype([("seen", np.int64), *((name, np.float64) for name in Moments._fields)])
 _HEADER_BYTES = HEADER.itemsize
 
 
-def window_bytes(size: int) -> int:
-    return _HEADER_BYTES + 16 * size
+def window_type(size: int) -> np.dtype:
+    return record_type(header=HEADER, ring=("f8", (size,)), ordered=("f8", (size,)))
 
 
 @kernel

@@ -11,18 +11,20 @@ from stream_outliers.alert import Alert
 from stream_outliers.batch import Batch
 from stream_outliers.config.stream import Stream
 from stream_outliers.detectors.contract import YOUNG_EVENTS
-from stream_outliers.engine import snapshot
-from stream_outliers.engine.arrivals import Arrivals, PlacedAlert
-from stream_outliers.engine.clock import LAST_EVENT, keep_time, new_clocks
-from stream_outliers.engine.fleet import Fleet
-from stream_outliers.engine.memory import MemoryBudget
-from stream_outliers.engine.mutes import Mutes
-from stream_outliers.engine.scoring import Scorer
-from stream_outliers.engine.silence import Silence
-from stream_outliers.engine.snapshot import StateError
+from stream_outliers.engine.incidents.fleet import Fleet
+from stream_outliers.engine.keys.memory import MemoryBudget
+from stream_outliers.engine.scoring.arrivals import Arrivals, PlacedAlert
+from stream_outliers.engine.scoring.scorer import Scorer
+from stream_outliers.engine.scoring.trace import Trace
+from stream_outliers.engine.snapshots.fingerprint import fingerprint
+from stream_outliers.engine.snapshots.loading import load
+from stream_outliers.engine.snapshots.members import StateError
+from stream_outliers.engine.snapshots.saving import save
 from stream_outliers.engine.state import StreamState
 from stream_outliers.engine.stats import EngineStats
-from stream_outliers.engine.trace import Trace
+from stream_outliers.engine.timing.clock import LAST_EVENT, keep_time, new_clocks
+from stream_outliers.engine.timing.mutes import Mutes
+from stream_outliers.engine.timing.silence import Silence
 
 __all__ = ["Engine", "EngineStats", "MemoryBudget", "StateError", "Trace"]
 
@@ -37,7 +39,7 @@ class Engine:
     def __init__(
         self, stream: Stream, *, file: str | None = None, budget: MemoryBudget | None = None
     ) -> None:
-        self.fingerprint = snapshot.fingerprint(stream)
+        self.fingerprint = fingerprint(stream)
         self._state = StreamState(stream, file, budget or MemoryBudget())
         self._scorer, self._silence = Scorer(self._state), Silence(self._state)
         self._fleet = Fleet(self._state.keys)
@@ -73,19 +75,23 @@ class Engine:
 
     def retune(self, stream: Stream) -> None:
         """Take settings that have the same fingerprint, and keep all state."""
-        if snapshot.fingerprint(stream) != self.fingerprint:
+        if fingerprint(stream) != self.fingerprint:
             raise StateError("these settings need a new engine")
         self._state.stream, self._state.mutes = stream, Mutes(stream)
         self._state.fields.apply(stream)
         self._silence.reconsider()
 
     def save(self, partition: int) -> bytes:
-        return b"".join(snapshot.save(self._state, partition))
+        return b"".join(save(self._state, partition))
 
     def load(self, partition: int, data: bytes | memoryview) -> None:
         """Replace a partition's state with what `save` gave, or raise StateError."""
         self.drop(partition)
-        snapshot.load(self._state, partition, memoryview(data))
+        try:
+            load(self._state, partition, memoryview(data))
+        except StateError:
+            self.drop(partition)
+            raise
 
     def drop(self, partition: int) -> None:
         """Forget a partition. Its incidents go on with whoever takes it over."""
@@ -94,13 +100,14 @@ class Engine:
         moved = state.remove(state.keys.in_partition(partition), "reset")
         self._fleet_endings += self._fleet.forget(moved)
         state.clocks[partition] = new_clocks(1)[0]
-        state.pools.of_partition.pop(partition, None)
+        for shared in state.shared:
+            shared.of_partition.pop(partition, None)
         self._silence.reconsider()
 
     def open_incidents(self, partition: int | None = None) -> list[Alert]:
         """The latest alert of each open incident. A fleet incident belongs to no partition."""
         fleet = [self._fleet.open] if self._fleet.open and partition is None else []
-        return self._state.ledger.latest(partition) + fleet
+        return self._state.incidents.latest(partition) + fleet
 
     def stats(self) -> EngineStats:
         state = self._state
@@ -110,7 +117,7 @@ class Engine:
             held_back=copy.copy(state.stats.held_back),
             keys_warming=len(state.keys) - ready,
             keys_ready=ready,
-            open_incidents=len(state.ledger),
+            open_incidents=len(state.incidents),
             memory_bytes=state.account.used,
         )
 

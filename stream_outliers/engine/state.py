@@ -7,16 +7,16 @@ from stream_outliers.arrays import Ints
 from stream_outliers.config.stream import Stream
 from stream_outliers.detectors.contract import Detector
 from stream_outliers.detectors.registry import build_detector
-from stream_outliers.detectors.transaction import TransactionDetector
-from stream_outliers.engine.blocks import Blocks
-from stream_outliers.engine.clock import new_clocks
-from stream_outliers.engine.fields import FieldTable
-from stream_outliers.engine.keys import KeyTable
-from stream_outliers.engine.ledger import Ledger
-from stream_outliers.engine.memory import Account, MemoryBudget, least_valued
-from stream_outliers.engine.mutes import Mutes
-from stream_outliers.engine.pools import Pools
+from stream_outliers.detectors.transaction.detector import TransactionDetector
+from stream_outliers.engine.incidents.open_incidents import OpenIncidents
+from stream_outliers.engine.keys.blocks import Blocks
+from stream_outliers.engine.keys.fields import FieldTable
+from stream_outliers.engine.keys.memory import Account, MemoryBudget, least_valued
+from stream_outliers.engine.keys.shared_state import SharedState
+from stream_outliers.engine.keys.table import KeyTable
 from stream_outliers.engine.stats import EngineStats
+from stream_outliers.engine.timing.clock import new_clocks
+from stream_outliers.engine.timing.mutes import Mutes
 
 
 class StreamState:
@@ -35,9 +35,9 @@ class StreamState:
         self.keys = KeyTable()
         self.fields = FieldTable(stream)
         self.blocks = Blocks(self.keys, self.detectors, self.account)
-        self.ledger = Ledger(stream.name or file or "", stream.topic, file)
+        self.incidents = OpenIncidents(stream.name or file or "", stream.topic, file)
         self.clocks = new_clocks(1)
-        self.pools = Pools(self.fields)
+        self.shared = [SharedState(detector, self.fields) for detector in self.detectors]
 
     def reach_partition(self, partition: int) -> None:
         if partition >= len(self.clocks):
@@ -46,7 +46,7 @@ class StreamState:
 
     def remove(self, slots: Ints, outcome: Outcome) -> list[Alert]:
         """Forget keys, and return the alerts that resolve their incidents."""
-        alerts = self.ledger.close(slots.tolist(), outcome)
+        alerts = self.incidents.close(slots.tolist(), outcome)
         self.blocks.release(slots)
         leaders = self.clocks["leader"]
         leaders[np.isin(leaders, slots)] = -1
@@ -65,11 +65,11 @@ class StreamState:
             if excess := self.account.excess(young_only):
                 slots, records = self.keys.live(), self.keys.records
                 if young_only:
-                    slots = slots[self.blocks.shape_table["young"][records["shape"][slots]] != 0]
-                sizes = np.array([shape.size for shape in self.blocks.shapes])
+                    slots = slots[self.blocks.layout_table["young"][records["layout"][slots]] != 0]
+                sizes = np.array([layout.size for layout in self.blocks.layouts])
                 idle = self.stats.events - records["touched"][slots]
                 idle = idle / (records["favour"][slots] if young_only else 1)
-                sizes = sizes[records["shape"][slots]]
+                sizes = sizes[records["layout"][slots]]
                 slots = slots[least_valued(idle, records["seen"][slots], sizes, excess)]
                 self.stats.evicted += len(slots)
                 alerts += self.give_up(slots)

@@ -43,5 +43,5 @@ def test_summaries_of_a_stretch_with_ties():
 
 def test_state_is_small_aligned_and_linear_in_fields():
     detector = build_detector(DetectorSettings())
-    sizes = {width: detector.state_bytes(width) for width in (1, 2, 3, 33, 80, 512)}
+    sizes = {width: detector.state_type(width).itemsize for width in (1, 2, 3, 33, 80, 512)}
     assert all(size % 8 == 0 and size <= 54 * 1024 * width for width, size in sizes.items())

@@ -35,7 +35,7 @@ def openings(detector, table, keys="k", **settings):
 def verdicts_of(detector, table, learn=None, **settings):
     table = np.ascontiguousarray(np.c_[table])
     built, rows = build_detector(DetectorSettings(type=detector, **settings)), len(table)
-    state = np.zeros(built.state_bytes(table.shape[1]), np.uint8)
+    state = np.zeros(1, built.state_type(table.shape[1]))
     learn, times = np.ones(rows, bool) if learn is None else learn, np.zeros(rows)
     verdicts = blank_verdicts(*table.shape)
     runs = Runs(np.array([state.ctypes.data]), np.array([0, rows]), table, times, times, learn)

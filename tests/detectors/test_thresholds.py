@@ -4,7 +4,7 @@ import pytest
 from stream_outliers import threshold
 from stream_outliers.detectors.sorted_window import kth_gap, slide
 from stream_outliers.detectors.thresholds import make_cut, two_stage
-from stream_outliers.detectors.value_window import learn_value, window_bytes, window_lines
+from stream_outliers.detectors.value_window import learn_value, window_lines, window_type
 from tests import oracles
 
 RULES = ["sd", "mad", "iqr"]
@@ -41,7 +41,7 @@ def awkward_values():
 @pytest.mark.parametrize("rule", RULES)
 def test_sliding_lines_equal_a_fresh_computation_after_every_event(rule, size):
     values, cut = awkward_values(), make_cut(rule, 2.9, two_sided=True)
-    state = np.zeros(window_bytes(size), np.uint8)
+    state = np.zeros(1, window_type(size))
     for seen, value in enumerate(values, 1):
         learn_value(state.ctypes.data, size, cut, value)
         low, high = window_lines(state.ctypes.data, size, cut, 0.0)

@@ -100,7 +100,7 @@ def test_unusable_state_is_refused_with_its_cause():
         with pytest.raises(StateError, match="damaged"):
             engine.load(0, saved[:cut])
     with pytest.raises(StateError, match="format 9"):
-        engine.load(0, saved.replace(b"version\x01", b"version\x09", 1))
+        engine.load(0, saved.replace(b"version\x02", b"version\x09", 1))
 
 
 def test_dropping_a_partition_frees_it_and_spares_the_others():

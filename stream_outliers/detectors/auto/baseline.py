@@ -9,9 +9,10 @@ from math import inf, isnan, nan
 import numpy as np
 
 from stream_outliers.arrays import Floats, Record
+from stream_outliers.detectors.alert_line import BLOCK_CUT
 from stream_outliers.detectors.auto.evidence import Evidence, record
-from stream_outliers.detectors.contract import Detector, Reason, Runs, Verdicts
-from stream_outliers.detectors.line import BLOCK_CUT
+from stream_outliers.detectors.contract import Detector, Runs, Verdicts
+from stream_outliers.detectors.reasons import Reason
 from stream_outliers.detectors.resolution import ROUNDING
 from stream_outliers.detectors.sorted_window import slide
 from stream_outliers.detectors.thresholds import two_stage
@@ -177,13 +178,13 @@ def _score_runs(runs: Runs, verdicts: Verdicts, length: int) -> None:
 class FrozenBaseline(Detector):
     """Learns a key's first `length` events and nothing after, so a fault never becomes normal."""
 
-    field_bytes = _FIELD.itemsize
+    field_type = _FIELD
 
     def __init__(self, length: int) -> None:
         self._length = length
 
-    def joint_bytes(self, width: int) -> int:
-        return _JOINT.itemsize
+    def joint_type(self, width: int) -> np.dtype:
+        return _JOINT
 
     def score(self, runs: Runs, verdicts: Verdicts) -> None:
         _score_runs(runs, verdicts, self._length)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_outliers.arrays import Record
-from stream_outliers.detectors.line import BLOCK_CUT, LINE, is_ready, learn_score
+from stream_outliers.detectors.alert_line import BLOCK_CUT, LINE, is_ready, learn_score
 from stream_outliers.jit import inlined, kernel
 
 STRIDE = 8  # histories are updated and searched once in this many events

@@ -15,7 +15,6 @@ from stream_outliers.detectors.auto.frame import from_frame, to_frame
 from stream_outliers.detectors.auto.profile import clip
 from stream_outliers.detectors.auto.relation import GROUP
 from stream_outliers.detectors.auto.search import least_of
-from stream_outliers.detectors.contract import Reason
 from stream_outliers.detectors.neighbours.lanes import LANES
 from stream_outliers.detectors.neighbours.search import (
     Search,
@@ -24,6 +23,7 @@ from stream_outliers.detectors.neighbours.search import (
     new_search,
     put_point,
 )
+from stream_outliers.detectors.reasons import Reason
 from stream_outliers.jit import array_at, inlined, kernel, kernel_with, stack_array
 
 _RULE = Rule(margin=1.3, drift=1.0, relief=0.75)

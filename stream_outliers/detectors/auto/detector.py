@@ -2,13 +2,15 @@
 
 from math import isnan, nan
 
+import numpy as np
+
 from stream_outliers.detectors.auto import joint
 from stream_outliers.detectors.auto.calibration import crowd_allowance
 from stream_outliers.detectors.auto.density import search_room
 from stream_outliers.detectors.auto.evidence import NOTHING, record
 from stream_outliers.detectors.auto.field import FIELD, step
+from stream_outliers.detectors.calibration import MAX_SCORE
 from stream_outliers.detectors.contract import Detector, Runs, Verdicts
-from stream_outliers.detectors.judge import MAX_SCORE
 from stream_outliers.detectors.neighbours.search import Search
 from stream_outliers.jit import array_at, kernel
 
@@ -43,13 +45,13 @@ def _score_runs(
 class AutoDetector(Detector):
     """An event's score is that of its strangest field, in the channel that finds it strangest."""
 
-    field_bytes = FIELD.itemsize
+    field_type = FIELD
 
     def __init__(self) -> None:
         self._search = search_room()
 
-    def joint_bytes(self, width: int) -> int:
-        return joint.joint_bytes(width)
+    def joint_type(self, width: int) -> np.dtype:
+        return np.dtype(("u1", (joint.joint_bytes(width),)))
 
     def score(self, runs: Runs, verdicts: Verdicts) -> None:
         width = runs.values.shape[1]

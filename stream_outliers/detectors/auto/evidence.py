@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_outliers.arrays import Record
+from stream_outliers.detectors.calibration import MAX_SCORE
 from stream_outliers.detectors.contract import Verdicts
-from stream_outliers.detectors.judge import MAX_SCORE
 from stream_outliers.jit import inlined
 
 

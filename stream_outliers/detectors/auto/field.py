@@ -29,7 +29,7 @@ from stream_outliers.detectors.auto.profile import (
 )
 from stream_outliers.detectors.auto.stride import end_stride
 from stream_outliers.detectors.auto.value import RECORDS, VALUE, judge_value
-from stream_outliers.detectors.contract import Reason
+from stream_outliers.detectors.reasons import Reason
 from stream_outliers.jit import inlined, kernel
 
 FIELD = np.dtype(

@@ -16,7 +16,7 @@ from stream_outliers.detectors.auto.calibration import (
 )
 from stream_outliers.detectors.auto.evidence import NOTHING, Evidence
 from stream_outliers.detectors.auto.profile import clip
-from stream_outliers.detectors.contract import Reason
+from stream_outliers.detectors.reasons import Reason
 from stream_outliers.jit import inlined, kernel, kernel_with, stack_array
 
 TERMS = 8  # seven earlier values and a slow mean, each less the latest value

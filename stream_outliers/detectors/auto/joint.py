@@ -16,8 +16,8 @@ from stream_outliers.detectors.auto.relation import (
     learn_relations,
     relation_bytes,
 )
+from stream_outliers.detectors.calibration import MAX_SCORE
 from stream_outliers.detectors.contract import Runs, Verdicts
-from stream_outliers.detectors.judge import MAX_SCORE
 from stream_outliers.detectors.neighbours.search import Search
 from stream_outliers.jit import array_at, inlined, kernel, stack_array
 

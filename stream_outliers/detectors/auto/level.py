@@ -9,7 +9,7 @@ from stream_outliers.detectors.auto.calibration import CHANNEL, STRIDE, Rule, ju
 from stream_outliers.detectors.auto.evidence import NOTHING, Evidence
 from stream_outliers.detectors.auto.frame import from_frame
 from stream_outliers.detectors.auto.search import least_of
-from stream_outliers.detectors.contract import Reason
+from stream_outliers.detectors.reasons import Reason
 from stream_outliers.jit import kernel, stack_array, unsigned
 
 STRETCHES = 512

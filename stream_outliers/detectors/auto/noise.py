@@ -5,7 +5,7 @@ import numpy as np
 from stream_outliers.arrays import Record
 from stream_outliers.detectors.auto.calibration import CHANNEL, STRIDE, Rule, judge
 from stream_outliers.detectors.auto.evidence import NOTHING, Evidence
-from stream_outliers.detectors.contract import Reason
+from stream_outliers.detectors.reasons import Reason
 from stream_outliers.jit import kernel
 
 RULE = Rule(margin=1.3, floor=0.003, steps=0.45, youth=400.0, relief=0.75)

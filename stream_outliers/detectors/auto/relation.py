@@ -20,7 +20,7 @@ from stream_outliers.detectors.auto.calibration import (
 )
 from stream_outliers.detectors.auto.evidence import NOTHING, Evidence
 from stream_outliers.detectors.auto.profile import clip
-from stream_outliers.detectors.contract import Reason
+from stream_outliers.detectors.reasons import Reason
 from stream_outliers.jit import array_at, inlined, kernel, kernel_with, stack_array, unsigned
 
 GROUP = 32  # fields; wider events are cut into groups, so that cost stays linear

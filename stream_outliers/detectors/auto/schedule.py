@@ -12,7 +12,7 @@ from stream_outliers.arrays import Record
 from stream_outliers.detectors.auto.calibration import CHANNEL, GATE, Rule, pass_gate, renew_gate
 from stream_outliers.detectors.auto.evidence import NOTABLE, NOTHING, Evidence
 from stream_outliers.detectors.auto.frame import from_frame, to_frame
-from stream_outliers.detectors.contract import Reason
+from stream_outliers.detectors.reasons import Reason
 from stream_outliers.jit import inlined, kernel
 
 SLOTS = 48

@@ -10,7 +10,7 @@ from stream_outliers.detectors.auto.evidence import NOTHING, Evidence
 from stream_outliers.detectors.auto.level import mean_and_spread
 from stream_outliers.detectors.auto.pace import is_unbroken
 from stream_outliers.detectors.auto.search import LONGEST_SEARCH, least_of
-from stream_outliers.detectors.contract import Reason
+from stream_outliers.detectors.reasons import Reason
 from stream_outliers.jit import inlined, kernel, kernel_with, move_items, stack_array, unsigned
 
 PIECE = 16  # shapes are compared this many points at a time, which the compiler unrolls

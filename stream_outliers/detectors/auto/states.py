@@ -5,7 +5,7 @@ import numpy as np
 from stream_outliers.arrays import Floats, Record
 from stream_outliers.detectors.auto.calibration import CHANNEL, STRIDE, Rule, height, judge, teach
 from stream_outliers.detectors.auto.evidence import NOTHING, Evidence, stronger
-from stream_outliers.detectors.contract import Reason
+from stream_outliers.detectors.reasons import Reason
 from stream_outliers.jit import inlined, kernel
 
 _NOVELTY_RULE = Rule(margin=1.2, floor=0.1, youth=400.0)

@@ -7,7 +7,7 @@ import numpy as np
 from stream_outliers.arrays import Record
 from stream_outliers.detectors.auto.calibration import CHANNEL, STRIDE, Rule, height, teach
 from stream_outliers.detectors.auto.evidence import Evidence
-from stream_outliers.detectors.contract import Reason
+from stream_outliers.detectors.reasons import Reason
 from stream_outliers.jit import kernel
 
 _RULE = Rule(margin=1.8, youth=100.0)

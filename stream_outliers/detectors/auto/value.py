@@ -5,6 +5,7 @@ from math import inf
 import numpy as np
 
 from stream_outliers.arrays import Record
+from stream_outliers.detectors.alert_line import FIRST_BLOCK, is_ready
 from stream_outliers.detectors.auto.calibration import (
     CHANNEL,
     GATE,
@@ -14,8 +15,7 @@ from stream_outliers.detectors.auto.calibration import (
     renew_gate,
 )
 from stream_outliers.detectors.auto.evidence import Evidence
-from stream_outliers.detectors.contract import Reason
-from stream_outliers.detectors.line import FIRST_BLOCK, is_ready
+from stream_outliers.detectors.reasons import Reason
 from stream_outliers.jit import inlined, kernel
 
 RULE = Rule(margin=1.38, floor=0.55, steps=3.0, youth=80.0, most_youth=2.4, drift=1.2, habit=0.4)

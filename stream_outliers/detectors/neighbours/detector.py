@@ -1,53 +1,30 @@
 """The `knn`, `lof` and `dbscan` detectors: all of a key's fields together, robustly scaled."""
 
-from functools import lru_cache
-from itertools import accumulate
+from functools import cache, lru_cache
 from math import inf, isnan, nan
-from typing import NamedTuple
 
 import numpy as np
 
 from stream_outliers.arrays import Floats, Reals, Record
+from stream_outliers.batch import LARGEST, MAX_SENSITIVITY
 from stream_outliers.config.detector import DetectorSettings
-from stream_outliers.config.stream import MAX_SENSITIVITY
-from stream_outliers.detectors.contract import Detector, Reason, Runs, Verdicts
-from stream_outliers.detectors.judge import (
+from stream_outliers.detectors.calibration import (
     FIRST_SCORED,
     MAX_SCORE,
     Grading,
     grade,
-    grading_bytes,
+    grading_type,
     make_grading,
 )
-from stream_outliers.detectors.neighbours.graph import (
-    graph_at,
-    graph_bytes,
-    link,
-    list_capacity,
-    noise_radius,
-    outlier_factor,
-    relist,
-)
+from stream_outliers.detectors.contract import Detector, Runs, Verdicts
+from stream_outliers.detectors.neighbours import window as neighbours
+from stream_outliers.detectors.neighbours.graph import relist
 from stream_outliers.detectors.neighbours.lanes import LANES
 from stream_outliers.detectors.neighbours.scale import SCALE, learn_scale, review_scale
-from stream_outliers.detectors.neighbours.search import (
-    Search,
-    coordinate,
-    new_search,
-    padded,
-    put_point,
-)
-from stream_outliers.detectors.neighbours.window import (
-    LOF,
-    METHODS,
-    SAMPLE,
-    is_review_due,
-    knee_eps,
-    look,
-)
+from stream_outliers.detectors.neighbours.search import Search, coordinate, new_search
+from stream_outliers.detectors.neighbours.window import DBSCAN, LOF, SAMPLE, Plan
+from stream_outliers.detectors.reasons import Reason
 from stream_outliers.jit import array_at, inlined, kernel
-
-HEADER = np.dtype([("seen", np.int64), ("step", np.float64), ("eps", np.float64)])
 
 # Distances are in units of each field's spread.
 _LEAST_DISTANCE = 0.5  # the calibrated line, for a distance
@@ -57,21 +34,6 @@ _LEAST_FACTOR = 1.5  # the calibrated line, for LOF in many dimensions
 _FEW_FIELDS_FACTOR = 4.5  # added for one field, and less for more: a thin tail has a high LOF
 _USUAL_MARGIN = 2.0  # how far the usual range extends past the 5th and 95th percentiles
 _MATERIAL_CHANGE = 1.5  # weights hold still until one is out by this factor
-_FARTHEST = 1e100
-
-
-class Plan(NamedTuple):
-    """The settings for one width. A state starts with the points; the rest lies at offsets."""
-
-    method: int
-    k: int
-    eps: float  # 0 unless given, in which case fields keep their units
-    graph_at: int
-    header_at: int
-    weights_at: int
-    scales_at: int
-    grading_at: int
-    end: int
 
 
 @kernel
@@ -121,7 +83,7 @@ def _explain(
     lead, most = 0, 0.0
     for field in range(len(values)):
         offset = abs(values[field] - coordinate(points, slot, field)) * weights[field]
-        blame[field] = 0.0 if isnan(offset) else min(offset, _FARTHEST) ** 2
+        blame[field] = 0.0 if isnan(offset) else min(offset, LARGEST) ** 2
         if blame[field] > most:
             lead, most = field, blame[field]
     score = verdicts.score[row]
@@ -136,72 +98,63 @@ def _explain(
     detail[0], detail[1], detail[2] = values[lead], low[lead], high[lead]
 
 
+@inlined
+def _floor(plan: Plan, header: Record, width: int, calibrated: bool) -> float:
+    """The lowest that the line may lie."""
+    if plan.method == LOF:
+        return _LEAST_FACTOR + _FEW_FIELDS_FACTOR / width if calibrated else 1 + 1e-9
+    floor = max(_LEAST_DISTANCE * calibrated, _LEAST_STEPS * header.step)
+    return (plan.eps or max(floor, header.eps, 1e-9)) if plan.method == DBSCAN else floor
+
+
 @kernel
 def _score_runs(
     runs: Runs,
     verdicts: Verdicts,
     plan: Plan,
     grading: Grading,
-    capacity: int | None,  # None for KNN, so that no graph is compiled
+    capacity: int | None,
     search: Search,
     point: Floats,
 ) -> None:
-    width, size, k = len(point), grading.size, plan.k
-    calibrated, least_factor = not grading.textbook, _LEAST_FACTOR + _FEW_FIELDS_FACTOR / width
+    width, size, calibrated = len(point), plan.size, not grading.textbook
+    by_eps = plan.method == DBSCAN and (plan.eps > 0 or not calibrated)
     for run in range(len(runs.states)):
-        state = runs.states[run]
-        points = array_at(state, (-(-size // LANES), width, LANES), np.float64)
-        header = array_at(state + plan.header_at, 1, HEADER)[0]
-        weights = array_at(state + plan.weights_at, width, np.float64)
-        scales = array_at(state + plan.scales_at, width, SCALE)
-        for field in range(width if plan.eps else 0):
+        window = neighbours.window_at(runs.states[run], plan, width)
+        points, header, weights = window.points, window.header[0], window.weights
+        scales_at = runs.states[run] + plan.weights_at + weights.nbytes
+        scales = array_at(scales_at, width, SCALE)
+        for field in range(width if plan.eps else 0):  # with a given eps, fields keep their units
             weights[field] = 1.0
-        wanted = k
-        if capacity is not None:
-            graph, wanted = graph_at(state + plan.graph_at, points, size, k, capacity), capacity
         for row in range(runs.starts[run], runs.starts[run + 1]):
-            values, learn, count = runs.values[row], runs.learn[row], min(header.seen, size)
+            values, learn, score = runs.values[row], runs.learn[row], nan
             for field in range(width):
                 point[field] = values[field]
-            look(points, count, point, weights, search, wanted)
-
-            score = nan
-            if header.seen >= FIRST_SCORED and count > k:
-                raw, by_eps = search.gaps[k - 1], False
-                floor = max(_LEAST_DISTANCE * calibrated, _LEAST_STEPS * header.step)
-                if capacity is not None:
-                    if plan.method == LOF:
-                        reach = max(_LEAST_REACH if calibrated else 1e-9, header.step)
-                        raw = outlier_factor(graph, search, reach)
-                        floor = least_factor if calibrated else 1 + 1e-9
-                    else:
-                        header.eps = header.eps or knee_eps(graph, count)
-                        raw, by_eps = noise_radius(graph, search), plan.eps > 0 or not calibrated
-                        floor = plan.eps or max(floor, header.eps, 1e-9)
-                raw = min(raw, _FARTHEST)
+            neighbours.look(window, capacity, point, search)
+            if header.seen >= FIRST_SCORED and neighbours.held(window) > plan.k:
+                reach = max(_LEAST_REACH if calibrated else 1e-9, header.step)
+                raw = min(neighbours.strangeness(window, capacity, search, reach), LARGEST)
+                floor = _floor(plan, header, width, calibrated)
                 if by_eps:
                     score = min(raw / floor, MAX_SCORE)
                 else:
-                    score = grade(state + plan.grading_at, grading, raw, floor, learn)
+                    score = grade(scales_at + scales.nbytes, grading, raw, floor, learn)
             verdicts.score[row] = score
             _expect(verdicts, row, scales)
             if score * MAX_SENSITIVITY > 1:
-                _explain(verdicts, row, values, points, weights, search.slots[k - 1])
+                _explain(verdicts, row, values, points, weights, search.slots[plan.k - 1])
             if not learn:
                 continue
 
-            put_point(points, header.seen % size, point)
-            if capacity is not None:
-                link(graph, points, header.seen, weights, search)
-            header.seen += 1
+            neighbours.admit(window, capacity, point, search)
             for field in range(width):
                 if not isnan(values[field]):
                     learn_scale(scales[field], values[field], size)
-            if is_review_due(header.seen):
-                header.eps = 0.0
+            if neighbours.is_review_due(header.seen):
                 moved = _reweigh(header, points, scales, weights, size, plan.eps > 0)
                 if capacity is not None and moved:
-                    for owner in range(min(header.seen, size)):
+                    graph = neighbours.graph_of(window, capacity)
+                    for owner in range(neighbours.held(window)):
                         relist(graph, points, header.seen, weights, search, owner)
 
 
@@ -214,28 +167,17 @@ class NeighbourDetector(Detector):
     def __init__(self, settings: DetectorSettings) -> None:
         self._settings, self._grading = settings, make_grading(settings)
         self._search = lru_cache(maxsize=4)(lambda width: new_search(settings.size, width))
+        self._plans = cache(self._plan)
 
-    def joint_bytes(self, width: int) -> int:
-        return self._plan(width).end
+    def joint_type(self, width: int) -> np.dtype:
+        return self._plans(width)[0]
 
     def score(self, runs: Runs, verdicts: Verdicts) -> None:
         width = runs.values.shape[1]
-        plan, search, point = self._plan(width), self._search(width), np.empty(width)
-        _score_runs(runs, verdicts, plan, self._grading, self._capacity(plan.k), search, point)
+        (_, plan, capacity), search = self._plans(width), self._search(width)
+        _score_runs(runs, verdicts, plan, self._grading, capacity, search, np.empty(width))
 
-    def _capacity(self, k: int) -> int | None:
-        return None if self._settings.type == "knn" else list_capacity(k)
-
-    def _plan(self, width: int) -> Plan:
-        settings = self._settings
-        k, slots = settings.neighbours(width), padded(settings.size)
-        capacity = self._capacity(k)
-        sizes = (
-            8 * slots * width,
-            graph_bytes(slots, capacity) if capacity else 0,
-            HEADER.itemsize,
-            8 * width,
-            SCALE.itemsize * width,
-            grading_bytes(self._grading),
-        )
-        return Plan(METHODS[settings.type], k, float(settings.eps or 0), *accumulate(sizes))
+    def _plan(self, width: int) -> tuple[np.dtype, Plan, int | None]:
+        more = {"scales": (SCALE, (width,)), "grading": grading_type(self._grading)}
+        k = self._settings.neighbours(width)
+        return neighbours.plan_window(self._settings, width, k, **more)

@@ -31,6 +31,7 @@ from stream_outliers.detectors.neighbours.search import (
     select,
 )
 from stream_outliers.jit import array_at, choose, inlined, kernel, unsigned
+from stream_outliers.records import record_type
 
 _LAST_TURN = 0xFFFF
 
@@ -52,14 +53,21 @@ def list_capacity(k: int) -> int:
     return -(-(k + max(4, k // 4)) // FEW_LANES) * FEW_LANES
 
 
-def graph_bytes(slots: int, capacity: int, item_bytes: int = 8) -> int:
-    """The size of a graph over a whole number of blocks."""
-    return slots * ((2 + capacity) * item_bytes + 8 + 2 * capacity)
+def graph_type(slots: int, capacity: int) -> np.dtype:
+    """A graph over a whole number of blocks."""
+    return record_type(
+        radii=("f8", slots),
+        k_distances=("f8", slots),
+        gaps=("f8", (slots, capacity)),
+        neighbours=("u2", (slots, capacity)),
+        next_to_leave=("i4", slots),
+        lengths=("i4", slots),
+    )
 
 
 @inlined
 def graph_at(address: int, points: Reals, size: int, k: int, capacity: int) -> Graph:
-    """The graph at `address`, with as many slots as `points`, and the same precision.
+    """The graph at `address`, with as many slots as `points`.
 
     Lists are read one item past either end, so they lie between the other arrays.
     """

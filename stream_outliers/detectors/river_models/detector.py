@@ -11,31 +11,34 @@ from math import nan
 import numpy as np
 
 from stream_outliers.arrays import Floats, Ints
+from stream_outliers.batch import LARGEST
 from stream_outliers.config.detector import DetectorSettings
-from stream_outliers.detectors.contract import YOUNG_EVENTS, Detector, Reason, Runs, Verdicts
-from stream_outliers.detectors.judge import (
+from stream_outliers.detectors.calibration import (
+    CALIBRATION,
     FIRST_SCORED,
-    JUDGE,
     MAX_SCORE,
     Grading,
     grade,
     make_grading,
 )
+from stream_outliers.detectors.contract import YOUNG_EVENTS, Detector, Runs, Verdicts
+from stream_outliers.detectors.reasons import Reason
 from stream_outliers.detectors.resolution import ROUNDING
 from stream_outliers.detectors.river_models.models import Model, Recipe
 from stream_outliers.detectors.thresholds import MAD_TO_SD, make_cut
 from stream_outliers.detectors.value_window import (
     learn_value,
     values_seen,
-    window_bytes,
     window_lines,
+    window_type,
 )
 from stream_outliers.jit import kernel
+from stream_outliers.records import record_type
 
 MAX_MODELS = 1000  # they lie outside the memory budget, at up to a megabyte each
 
 _USUAL_DEVIATIONS = 3.5
-_JUDGE_BYTES = JUDGE.itemsize
+_CALIBRATION_BYTES = CALIBRATION.itemsize
 _ROUTINE = make_cut("iqr", passes=1)
 
 log = logging.getLogger(__name__)
@@ -52,7 +55,7 @@ def _grade_any(window: int, grading: Grading, score: float, learn: bool) -> floa
         if grading.textbook:
             graded = min(excess / reach, MAX_SCORE)
         else:
-            graded = grade(window - _JUDGE_BYTES, grading, excess, reach, learn)
+            graded = grade(window - _CALIBRATION_BYTES, grading, excess, reach, learn)
     if learn:
         learn_value(window, size, cut, score)
     return graded
@@ -81,8 +84,9 @@ class RiverDetector(Detector):
         self._models: dict[int, Model] = {}  # by address, the least recently used first
         self._warned = False
 
-    def joint_bytes(self, width: int) -> int:
-        return self._scores_at(width) + window_bytes(self._size)
+    def joint_type(self, width: int) -> np.dtype:
+        events, scores = ("f8", (2 * self._size, width)), window_type(self._size)
+        return record_type(seen="i8", events=events, calibration=CALIBRATION, scores=scores)
 
     def forget(self, states: Ints) -> None:
         for address in states.tolist():
@@ -97,9 +101,6 @@ class RiverDetector(Detector):
                     self._warned = True
                     log.warning("over %d keys use a river model, so some are rebuilt often; "
                                 "use more workers or a built-in detector", MAX_MODELS)  # fmt: skip
-
-    def _scores_at(self, width: int) -> int:
-        return 8 + 16 * self._size * width + _JUDGE_BYTES
 
     def _generation_start(self, seen: int) -> int:
         """Generations double in length, up to the window. Needs `seen` >= the first's start."""
@@ -118,7 +119,8 @@ class RiverDetector(Detector):
     def _score_run(self, address: int, rows: slice, runs: Runs, verdicts: Verdicts) -> None:
         width, seen = runs.values.shape[1], ctypes.c_int64.from_address(address)
         room = (ctypes.c_double * (2 * self._size * width)).from_address(address + 8)
-        ring, scores_at = np.frombuffer(room).reshape(-1, width), address + self._scores_at(width)
+        ring = np.frombuffer(room).reshape(-1, width)
+        scores_at = address + 8 + ring.nbytes + _CALIBRATION_BYTES
         model = self._models.pop(address, None)
         verdicts.score[rows] = verdicts.low[rows] = verdicts.high[rows] = nan
         verdicts.reason[rows], verdicts.span[rows] = Reason.ISOLATED, 1
@@ -144,5 +146,5 @@ class RiverDetector(Detector):
         centres, spreads = scalings[0], np.where(np.isinf(scalings[1]), nan, scalings[1])
         verdicts.low[rows] = centres - _USUAL_DEVIATIONS * spreads
         verdicts.high[rows] = centres + _USUAL_DEVIATIONS * spreads
-        deviations = np.minimum(np.abs(runs.values[rows] - centres) / spreads, 1e100)
+        deviations = np.minimum(np.abs(runs.values[rows] - centres) / spreads, LARGEST)
         verdicts.blame[rows] = np.nan_to_num(deviations) ** 2

@@ -10,7 +10,7 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from stream_outliers.arrays import Floats, Ints
-from stream_outliers.batch import Batch
+from stream_outliers.batch import LARGEST, Batch
 from stream_outliers.config.reading import Reading
 from stream_outliers.errors import InputError
 from stream_outliers.formats.choices import listing
@@ -18,7 +18,6 @@ from stream_outliers.formats.files import read_table
 from stream_outliers.offline.explore.neighbours import sample_rows
 
 FEWEST_ROWS = 4
-_LARGEST = 1e100  # squares of larger numbers would overflow
 _TRIMMED = 0.025
 _DONORS = 1_000
 _VERDICTS = {"label", "class", "cluster", "anomaly", "outlier", "is_outlier", "outlier_score"}
@@ -35,7 +34,7 @@ class Dataset:
 
     @cached_property
     def bounded(self) -> Floats:
-        return self.values.clip(-_LARGEST, _LARGEST)
+        return self.values.clip(-LARGEST, LARGEST)
 
     def points(self, scale: str | None) -> Floats:
         """The values, centred and scaled for taking distances. Similar rows fill any gaps."""
@@ -44,7 +43,7 @@ class Dataset:
             points /= np.nanmax(np.abs(points), axis=0).clip(1e-300, 1.0)  # or squares underflow
             spread = np.nanstd if scale == "z" else _robust_spread
             points /= [spread(column) or 1.0 for column in points.T]
-        return _filled(points.clip(-_LARGEST, _LARGEST))
+        return _filled(points.clip(-LARGEST, LARGEST))
 
 
 def load(path: str, reading: Reading, only: str | None = None) -> Dataset:
@@ -63,7 +62,7 @@ def load(path: str, reading: Reading, only: str | None = None) -> Dataset:
         name = batch.fields[column]
         if flaw := _flaw(
             name,
-            batch.values[:, column].clip(-_LARGEST, _LARGEST),
+            batch.values[:, column].clip(-LARGEST, LARGEST),
             named=reading.fields is not None,
         ):
             flawed[flaw].append(name)

@@ -1,0 +1,1 @@
+"""The transaction preset: unusual amounts, and bursts of activity."""

@@ -1,0 +1,81 @@
+"""Bursts: several events of one key, closer together than its pace makes plausible."""
+
+import numpy as np
+
+from stream_outliers.arrays import Floats, Record
+from stream_outliers.detectors.transaction.widening import WIDENING, learn_widening
+from stream_outliers.jit import kernel
+
+_RECENT = 8
+
+# Gaps are averaged as logarithms. That mean is pulled down by a key's own habit of clumping, so
+# a card that always pays three shops in a row is not suspected for it.
+PACE = np.dtype(
+    [("time", "f8"), ("gaps", "i4"), ("older_mean", "f4"), ("recent", "f4", _RECENT)], align=True
+)
+PACE_POOL = np.dtype(
+    [("gaps", "f8"), ("average", "f8"), ("resolution", "f8"), ("widening", WIDENING)]
+)
+
+_FEWEST_GAPS = 4
+_KEY_MEMORY, _POOL_MEMORY, _POOL_READY = 64, 20_000, 8
+_LEAST_GAP = 1.0  # seconds; events stamped on arrival come in clumps finer than this
+_LOG_ODDS_AT_LINE = np.log(1e8)
+_NEAR, _NEAR_SHARE = 0.4, 0.01
+
+
+@kernel
+def _strangest_run(pace: Record, pool: Record, gap: float, detail: Floats) -> float:
+    """Over runs of the latest gaps: the log odds against events at random being so close."""
+    recent = min(pace.gaps, _RECENT)
+    older = min(pace.gaps - recent, _KEY_MEMORY)
+    pooled = 1 if pool.gaps >= _POOL_READY else 0
+    total, count = pace.older_mean * older + pool.average * pooled, older + pooled + recent
+    for back in range(recent):
+        total += np.log(pace.recent[back] + pool.resolution)
+    span, log_factorial, strangest = gap, 0.0, 0.0
+    for back in range(recent):
+        gaps = back + 2
+        span += pace.recent[back]
+        log_factorial += np.log(gaps)
+        total -= np.log(pace.recent[back] + pool.resolution)  # a burst does not set its own pace
+        count -= 1
+        if gaps >= _FEWEST_GAPS and (pooled or count >= _RECENT):
+            log_odds = gaps * (total / count - np.log(span + pool.resolution)) + log_factorial
+            if log_odds > strangest:
+                strangest = log_odds
+                detail[0], detail[1], detail[2] = gaps + 1, span, np.exp(total / count)
+    return strangest
+
+
+@kernel
+def burst_score(pace: Record, pool: Record, time: float, learn: bool, detail: Floats) -> float:
+    """1.0 is the line. `detail` gets the burst's events, its seconds, and the key's usual gap."""
+    if np.isnan(time):
+        return 0.0
+    # Zero marks a key's first event. Late events count by their distance from the last one.
+    gap, first, pace.time = abs(time - pace.time), pace.time == 0, time
+    if first:
+        return 0.0
+    if gap > 0:  # times that are mere dates must not make a day's events simultaneous
+        finest = min(pool.resolution, gap) if pool.resolution else gap
+        pool.resolution = max(finest, _LEAST_GAP)
+    if pool.resolution == 0:
+        return 0.0
+    log_odds = _strangest_run(pace, pool, gap, detail) if pace.gaps >= _FEWEST_GAPS - 1 else 0.0
+    nearness = log_odds / (_LOG_ODDS_AT_LINE * (1 + pool.widening.extra))
+    if learn:
+        if pace.gaps >= _FEWEST_GAPS - 1:
+            learn_widening(pool.widening, nearness > _NEAR, _NEAR_SHARE)
+        if pace.gaps >= _RECENT:
+            leaving = np.log(pace.recent[_RECENT - 1] + pool.resolution)
+            pace.older_mean += (leaving - pace.older_mean) / min(
+                pace.gaps - _RECENT + 1, _KEY_MEMORY
+            )
+        for back in range(_RECENT - 1, 0, -1):
+            pace.recent[back] = pace.recent[back - 1]
+        pace.recent[0], pace.gaps = gap, min(pace.gaps + 1, _RECENT + _KEY_MEMORY)
+        pool.gaps = min(pool.gaps + 1, _POOL_MEMORY)
+        pool.average += (np.log(gap + pool.resolution) - pool.average) / pool.gaps
+    # Random events have log odds of a few; the square keeps them below any sensitivity's line.
+    return nearness**2

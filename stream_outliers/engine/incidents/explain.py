@@ -1,0 +1,123 @@
+"""Putting a verdict into numbers and a sentence that a technician understands."""
+
+from collections.abc import Sequence
+from math import floor, inf, isfinite, isnan, log10, sqrt
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from stream_outliers.alert import FieldEvidence
+from stream_outliers.detectors.contract import Verdicts
+from stream_outliers.detectors.reasons import MEANINGS, Reason
+
+_MOST_FIELDS = 8
+_LEAST_SHARE = 0.02
+_CONSTANT = 1e-10  # a range narrower than this share of its values is only rounding
+
+
+class Finding(NamedTuple):
+    """One row of a detector's verdicts, with the event that it is about."""
+
+    names: Sequence[str]
+    values: Sequence[float]
+    verdicts: Verdicts
+    row: int
+
+
+class Explanation(NamedTuple):
+    reason: str
+    fields: dict[str, FieldEvidence]
+    summary: str
+
+
+def number(value: float, grain: float = inf) -> str:
+    """A value for a sentence, with enough digits to tell it from one that is `grain` away."""
+    if not isfinite(value) or value == 0:
+        return f"{value:g}"
+    magnitude = floor(log10(abs(value)))
+    digits = min(max(magnitude - floor(log10(grain)) + 1, 4), 12) if 0 < grain < inf else 4
+    if 4 <= magnitude < 15:
+        return f"{value:,.{max(digits - magnitude - 1, 0)}f}"
+    return f"{value:.{digits}g}"
+
+
+def _rounded(low: float, high: float) -> tuple[float, float]:
+    """To about a thousandth of the range."""
+    decimals = 3 - floor(log10(high - low)) if high > low else 12
+    return round(low, decimals), round(high, decimals)
+
+
+def _evidence(finding: Finding, index: int, share: float) -> FieldEvidence:
+    value = finding.values[index]
+    low = float(finding.verdicts.low[finding.row, index])
+    high = float(finding.verdicts.high[finding.row, index])
+    if not (isfinite(low) and isfinite(high)):
+        low = high = value
+    elif high - low < _CONSTANT * max(abs(low), abs(high)) or high - low < 1e-100:
+        low = high = float(f"{(low + high) / 2:.11g}") if abs(high) > 1e-100 else 0.0
+    elif finding.verdicts.reason[finding.row] != Reason.LIMIT:
+        low, high = _rounded(low, high)
+    return FieldEvidence(value, (low, high), round(share, 3))
+
+
+def _narrowed(measured: float, usual: tuple[float, float], score: float) -> tuple[float, float]:
+    """Ranges are drawn for the default sensitivity. A higher one alerts inside them."""
+    low, high = usual
+    if not (low < measured < high and score > 1):
+        return usual
+    middle = (low + high) / 2
+    reach = abs(measured - middle) / sqrt(score)
+    return _rounded(middle - reach, middle + reach)
+
+
+def _span(low: float, high: float, grain: float) -> str:
+    return " to ".join(dict.fromkeys((number(low, grain), number(high, grain))))
+
+
+def explain(finding: Finding) -> Explanation:
+    """Why a flagged event is strange. Fields come in order of their share."""
+    blames = finding.verdicts.blame[finding.row].tolist()
+    present = [index for index, value in enumerate(finding.values) if not isnan(value)]
+    present.sort(key=lambda index: -blames[index])
+    total = sum(blames[index] for index in present)
+    shares = [blames[index] / total if total else 1 / len(present) for index in present]
+    fields = {
+        finding.names[index]: _evidence(finding, index, share)
+        for rank, (index, share) in enumerate(zip(present[:_MOST_FIELDS], shares, strict=False))
+        if rank == 0 or share >= _LEAST_SHARE
+    }
+    name, lead = next(iter(fields.items()))
+    reason = Reason(finding.verdicts.reason[finding.row])
+    measured, low, high = finding.verdicts.detail[finding.row].tolist()
+    score = float(finding.verdicts.score[finding.row])
+    if MEANINGS[reason].outside == "value":
+        lead = fields[name] = replace(lead, expected=_narrowed(lead.value, lead.expected, score))
+    elif MEANINGS[reason].outside == "measured":
+        low, high = _narrowed(measured, (low, high), score)
+    above = lead.value > lead.expected[1]
+    grain = abs(lead.value - lead.expected[above])
+    measured_grain = min(abs(measured - low), abs(measured - high))
+    summary = MEANINGS[reason].sentence.format(
+        name=name,
+        value=number(lead.value, inf if reason == Reason.STUCK else grain),
+        expected=_span(*lead.expected, grain),
+        side="above" if above else "below",
+        limit=number(lead.expected[above], grain),
+        measured=number(measured, measured_grain),
+        usual=_span(low, high, measured_grain),
+        low=number(low, measured_grain),
+        high=number(high, measured_grain),
+    )
+    return Explanation(reason.name.lower(), fields, summary)
+
+
+def explain_ending(finding: Finding, before: Explanation, recovered: bool) -> Explanation:
+    """How the fields of an incident stand at the event that resolves it."""
+    fields = dict(before.fields)
+    for index, name in enumerate(finding.names):
+        if name in fields and not isnan(finding.values[index]):
+            fields[name] = _evidence(finding, index, fields[name].share)
+    name, lead = next(iter(fields.items()))
+    ending = "is back to normal" if recovered else "has settled at a new baseline"
+    value = number(lead.value, (lead.expected[1] - lead.expected[0]) / 10)
+    return Explanation(before.reason, fields, f"{name} {ending}, and is now {value}")

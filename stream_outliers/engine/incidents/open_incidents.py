@@ -1,0 +1,135 @@
+"""The open incidents of a stream, and the alerts that start, change and end them."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from stream_outliers.alert import Alert, Outcome, Source, closed, digest, instant
+from stream_outliers.detectors.reasons import KINDS
+from stream_outliers.engine.incidents.explain import Explanation, Finding, explain, explain_ending
+from stream_outliers.engine.incidents.lifecycle import Change
+
+SILENCE = "silence"
+
+_UNITS = ((86_400, "days"), (3600, "h"), (60, "min"), (1, "s"))
+
+
+class Event(NamedTuple):
+    """Where and when an event happened."""
+
+    slot: int
+    key: str | None
+    partition: int
+    position: int
+    time: float
+    part: int = 0  # its place among the events of one message
+
+
+def _duration(seconds: float) -> str:
+    length, unit = next((u for u in _UNITS if seconds >= 2 * u[0]), _UNITS[-1])
+    return f"{seconds / length:.3g} {unit}"
+
+
+class OpenIncidents:
+    """Keeps the latest alert of each open incident, by key and detector."""
+
+    def __init__(self, stream: str, topic: str, file: str | None) -> None:
+        self._stream, self._topic, self._file = stream, topic, file
+        self._open: dict[int, dict[str, Alert]] = {}
+
+    def __len__(self) -> int:
+        return sum(map(len, self._open.values()))
+
+    def latest(self, partition: int | None = None) -> list[Alert]:
+        alerts = [alert for incidents in self._open.values() for alert in incidents.values()]
+        return [alert for alert in alerts if partition in (None, alert.source.partition or 0)]
+
+    def is_silent(self, slot: int) -> bool:
+        return SILENCE in self._open.get(slot, ())
+
+    def keep(self, slot: int, alert: Alert) -> Alert:
+        self._open.setdefault(slot, {})[alert.detector] = alert
+        return alert
+
+    def close(self, slots: Iterable[int], outcome: Outcome) -> list[Alert]:
+        """Forget the keys' incidents, and return a `resolved` for each."""
+        latest = (alert for slot in slots for alert in self._open.pop(slot, {}).values())
+        return [closed(alert, outcome) for alert in latest]
+
+    def standalone(self, event: Event, detector: str, kind: int, finding: Finding) -> Alert:
+        alert = self._opening(event, detector, explain(finding), KINDS[kind], _score(finding))
+        return replace(alert, standalone=True)
+
+    def record(
+        self, event: Event, detector: str, change: int, kind: int, finding: Finding
+    ) -> Alert:
+        """The alert for a change that `lifecycle.follow_incidents` found."""
+        score = _score(finding)
+        if change == Change.OPEN:
+            alert = self._opening(event, detector, explain(finding), KINDS[kind], score)
+            return self.keep(event.slot, alert)
+        latest = self._take(event.slot, detector)
+        if change == Change.UPDATE:
+            details = explain(finding)._asdict() | {"kind": KINDS[kind], "score": score}
+            return self.keep(event.slot, self._sequel(latest, event, "update", **details))
+        recovered = change == Change.RECOVERED
+        before = Explanation(latest.reason, latest.fields, latest.summary)
+        details = explain_ending(finding, before, recovered)._asdict()
+        outcome = "recovered" if recovered else "new_baseline"
+        return self._sequel(latest, event, "resolved", outcome=outcome, score=score, **details)
+
+    def fall_silent(self, last: Event, typical_gap: float) -> Alert:
+        """Made from the key's last event alone, so it is the same whenever it is noticed."""
+        summary = f"has stopped reporting; it usually reports every {_duration(typical_gap)}"
+        explanation = Explanation("silent", {}, f"{last.key or 'the stream'} {summary}")
+        return self.keep(last.slot, self._opening(last, SILENCE, explanation, "collective", 1.0))
+
+    def end_silence(self, event: Event) -> Alert:
+        summary = f"{event.key or 'the stream'} is reporting again"
+        latest = self._take(event.slot, SILENCE)
+        return self._sequel(
+            latest, event, "resolved", outcome="recovered", score=0.0, summary=summary
+        )
+
+    def _take(self, slot: int, detector: str) -> Alert:
+        latest = self._open[slot].pop(detector)
+        if not self._open[slot]:
+            del self._open[slot]
+        return latest
+
+    def _source(self, event: Event) -> Source:
+        if self._file is not None:
+            return Source(file=self._file, row=event.position)
+        return Source(topic=self._topic, partition=event.partition, offset=event.position)
+
+    def _opening(
+        self, event: Event, detector: str, explanation: Explanation, kind: Any, score: float
+    ) -> Alert:
+        source, time = self._source(event), instant(event.time)
+        incident = digest(self._stream, event.key, detector, source, event.part, time)
+        return Alert(
+            id=digest(incident, "open"),
+            incident=incident,
+            status="open",
+            stream=self._stream,
+            key=event.key,
+            kind=kind,
+            detector=detector,
+            score=score,
+            time=time,
+            started=time,
+            source=source,
+            **explanation._asdict(),
+        )
+
+    def _sequel(self, latest: Alert, event: Event, status: str, **details: Any) -> Alert:
+        source = self._source(event)
+        identity = digest(latest.incident, status, source, event.part)
+        time = instant(event.time)
+        return replace(latest, id=identity, status=status, time=time, source=source, **details)
+
+
+def _score(finding: Finding) -> float:
+    # Five digits hide rounding that may differ between processors.
+    return float(f"{finding.verdicts.score[finding.row]:.5g}")

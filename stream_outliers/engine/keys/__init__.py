@@ -1,0 +1,1 @@
+"""Keys, their fields, and the memory that holds their state."""

@@ -1,0 +1,1 @@
+"""From a batch to runs of events, and from those to verdicts."""

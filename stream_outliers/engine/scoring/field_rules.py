@@ -1,0 +1,98 @@
+"""Applying what the user has declared about fields to a detector's verdicts."""
+
+import numpy as np
+
+from stream_outliers.arrays import Ints, Record
+from stream_outliers.detectors.calibration import MAX_SCORE
+from stream_outliers.detectors.contract import Runs, Verdicts
+from stream_outliers.detectors.reasons import (
+    BY_MEASURED,
+    BY_NOTHING,
+    BY_SIZE_ALONE,
+    Reason,
+    by_reason,
+)
+from stream_outliers.jit import kernel
+
+_DIRECTIONS = by_reason(lambda meaning: meaning.direction)
+
+
+@kernel
+def _is_excused(rule: Record, verdicts: Verdicts, row: int, index: int, value: float) -> bool:
+    """Is the field's change in a direction, or of a size, that the user does not care about?"""
+    direction = _DIRECTIONS[verdicts.reason[row]]
+    if direction == BY_NOTHING:
+        return False
+    low, high = verdicts.low[row, index], verdicts.high[row, index]
+    if direction == BY_SIZE_ALONE:
+        return high - low < rule.min_change and abs(value - (low + high) / 2) < rule.min_change
+    if direction == BY_MEASURED:
+        value, low, high = verdicts.detail[row, 0], verdicts.detail[row, 1], verdicts.detail[row, 2]
+    change = value - (low + high) / 2
+    return change * rule.direction < 0 or abs(change) < rule.min_change
+
+
+@kernel
+def excuse_changes(
+    rules: np.ndarray, numbers: Ints, runs: Runs, verdicts: Verdicts, sensitivity: float
+) -> None:
+    """Where the most blamed field is excused, judge the others by their expected ranges alone."""
+    width = runs.values.shape[1]
+    for run in range(len(runs.states)):
+        for row in range(runs.starts[run], runs.starts[run + 1]):
+            if not verdicts.score[row] > 1:
+                continue
+            lead = verdicts.blame[row].argmax()
+            if not _is_excused(
+                rules[numbers[run, lead]], verdicts, row, lead, runs.values[row, lead]
+            ):
+                continue
+            if verdicts.reason[row] != Reason.AMOUNT.value:
+                verdicts.reason[row] = Reason.EXTREME.value
+            verdicts.span[row], worst = 1, 0.0
+            for index in range(width):
+                low, high = verdicts.low[row, index], verdicts.high[row, index]
+                value, blame = runs.values[row, index], 0.0
+                excused = _is_excused(rules[numbers[run, index]], verdicts, row, index, value)
+                if index != lead and not excused and high > low and not np.isnan(value):
+                    blame = min(abs(2 * value - low - high) / (high - low), MAX_SCORE)
+                verdicts.blame[row, index], worst = blame, max(worst, blame)
+            verdicts.score[row] = min(verdicts.score[row], worst * sensitivity)
+            _describe_value(runs, verdicts, row)
+
+
+@kernel
+def _describe_value(runs: Runs, verdicts: Verdicts, row: int) -> None:
+    lead = verdicts.blame[row].argmax()
+    verdicts.detail[row, 0] = runs.values[row, lead]
+    verdicts.detail[row, 1] = verdicts.low[row, lead]
+    verdicts.detail[row, 2] = verdicts.high[row, lead]
+
+
+@kernel
+def enforce_limits(rules: np.ndarray, numbers: Ints, runs: Runs, verdicts: Verdicts) -> None:
+    """A broken limit replaces the detector's verdict, even while the key is warming up."""
+    width = runs.values.shape[1]
+    for run in range(len(runs.states)):
+        for row in range(runs.starts[run], runs.starts[run + 1]):
+            worst = 0.0
+            for index in range(width):
+                rule, value = rules[numbers[run, index]], runs.values[row, index]
+                if not (value < rule.min or value > rule.max):
+                    continue
+                if worst == 0:
+                    for other in range(width):
+                        verdicts.blame[row, other] = 0.0
+                limit = rule.min if value < rule.min else rule.max
+                scale = rule.max - rule.min if np.isfinite(rule.max - rule.min) else abs(limit)
+                excess = abs(value - limit) / (scale if scale > 0 else 1.0)
+                verdicts.blame[row, index] = min(max(excess, 1e-3), MAX_SCORE)
+                worst = max(worst, verdicts.blame[row, index])
+                # An alert's range is finite, so an open side mirrors the excess.
+                slack = max(scale, abs(value - limit))
+                verdicts.low[row, index] = rule.min if np.isfinite(rule.min) else limit - slack
+                verdicts.high[row, index] = rule.max if np.isfinite(rule.max) else limit + slack
+            if worst > 0:
+                verdicts.score[row], verdicts.span[row] = 1 + worst, 1
+                verdicts.reason[row] = Reason.LIMIT.value
+                _describe_value(runs, verdicts, row)

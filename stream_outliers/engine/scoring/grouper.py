@@ -1,0 +1,100 @@
+"""Arranging a batch's events into groups, each of which a detector scores in one call."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_outliers.arrays import Ints
+from stream_outliers.detectors.contract import Runs
+from stream_outliers.engine.keys.blocks import BlockLayout
+from stream_outliers.engine.keys.growth import Growth
+from stream_outliers.engine.scoring.arrivals import Arrivals
+from stream_outliers.engine.scoring.runs import gather, group_by_key
+from stream_outliers.engine.state import StreamState
+
+_MOST_CELLS = 1 << 20  # one very wide key must not widen a whole batch
+
+
+class Group(NamedTuple):
+    """Runs of one key's events each. `runs.states` are the addresses of the keys' blocks."""
+
+    layout: BlockLayout  # of every key; in arrival order, of the widest
+    slots: Ints
+    numbers: Ints  # (runs, width): each key's watched fields, then ABSENT
+    runs: Runs
+    rows: Ints  # of the batch
+
+
+class Grouper:
+    """A group is valid until the next is asked for, since blocks may move in between."""
+
+    def __init__(self, state: StreamState) -> None:
+        self._state, self._growth = state, Growth(state)
+
+    def by_key(self, arrivals: Arrivals) -> Iterator[Group]:
+        """All of a key's events together, and all keys of one layout."""
+        for slots, bounds, ordered in self._rounds(arrivals):
+            layouts = self._state.keys.records["layout"][slots]
+            if (layouts == layouts[0]).all():
+                yield self._gather(arrivals, layouts[0], slots, bounds, ordered)
+                continue
+            has_rows = bounds[1] > bounds[0]
+            for layout in np.unique(layouts[has_rows]):
+                chosen = has_rows & (layouts == layout)
+                chosen_bounds = np.ascontiguousarray(bounds[:, chosen])
+                yield self._gather(arrivals, layout, slots[chosen], chosen_bounds, ordered)
+
+    def in_arrival_order(self, arrivals: Arrivals) -> Iterator[Group]:
+        """A run for each event: keys that share a baseline must not see each other's later ones."""
+        for _ in self._rounds(arrivals):
+            pass
+        blocks, layouts = self._state.blocks, self._state.keys.records["layout"][arrivals.slots]
+        widest = layouts[blocks.layout_table["width"][layouts].argmax()]
+        ordered, size = np.arange(len(layouts)), _MOST_CELLS // max(blocks.layouts[widest].width, 1)
+        for first in range(0, len(ordered), size):
+            rows = ordered[first : first + size]
+            bounds = np.array([rows, rows + 1])
+            yield self._gather(arrivals, widest, arrivals.slots[rows], bounds, ordered)
+
+    def _rounds(self, arrivals: Arrivals) -> Iterator[tuple[Ints, Ints, Ints]]:
+        """The slots, bounds and rows of runs. Blocked keys grow between one round and the next."""
+        state, values, columns = self._state, arrivals.batch.values, arrivals.columns
+        pending = np.arange(len(values))
+        while len(pending):
+            plan = np.empty((5, len(pending) + 1), np.int64)
+            layouts = state.blocks.layout_table
+            count, deferrals = group_by_key(
+                state.keys.records, layouts, columns, values, arrivals.slots, pending, plan
+            )
+            slots, starts, blockers, ordered, deferred = plan
+            slots, blockers = slots[:count], blockers[:count]
+            if deferrals < len(pending):
+                yield slots, np.array([starts[:count], starts[1 : count + 1]]), ordered
+            if deferrals:
+                blocked = blockers >= 0
+                self._growth.unblock(slots[blocked], values[blockers[blocked]], columns)
+            pending = deferred[:deferrals]
+
+    def _gather(
+        self, arrivals: Arrivals, layout_number: int, slots: Ints, bounds: Ints, ordered: Ints
+    ) -> Group:
+        state = self._state
+        layout, size = state.blocks.layouts[layout_number], int((bounds[1] - bounds[0]).sum())
+        runs = Runs(
+            np.empty(len(slots), np.int64),
+            np.empty(len(slots) + 1, np.int64),
+            np.empty((size, layout.width)),
+            np.empty(size),
+            np.empty(size),
+            np.empty(size, np.bool_),
+        )
+        numbers, rows = np.empty((len(slots), layout.width), np.int64), np.empty(size, np.int64)
+        count, resets = gather(
+            state.keys.records, state.blocks.layout_table, state.fields.rules,
+            arrivals.columns, arrivals.events, slots, bounds, ordered, runs, numbers, rows,
+        )  # fmt: skip
+        state.stats.counter_resets += resets
+        if count < size:
+            runs = Runs._make([*runs[:2], *(column[:count] for column in runs[2:])])
+        return Group(layout, slots, numbers, runs, rows[:count])

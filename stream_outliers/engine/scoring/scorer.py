@@ -1,0 +1,111 @@
+"""Running groups of events through their keys' detectors, and on to alerts."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from stream_outliers.arrays import Ints
+from stream_outliers.detectors.contract import Verdicts, blank_verdicts
+from stream_outliers.detectors.reasons import KIND_OF_REASON, Reason
+from stream_outliers.engine.incidents.explain import Finding
+from stream_outliers.engine.incidents.lifecycle import follow_incidents
+from stream_outliers.engine.keys.fields import ABSENT
+from stream_outliers.engine.scoring.arrivals import Arrivals, PlacedAlert
+from stream_outliers.engine.scoring.field_rules import enforce_limits, excuse_changes
+from stream_outliers.engine.scoring.grouper import Group, Grouper
+from stream_outliers.engine.scoring.runs import tally
+from stream_outliers.engine.scoring.trace import Trace
+from stream_outliers.engine.state import StreamState
+from stream_outliers.engine.timing.mutes import CAUSES
+
+
+class Scorer:
+    """Python runs here for each batch and each alert, never for each event."""
+
+    def __init__(self, state: StreamState) -> None:
+        grouper, ordered = Grouper(state), any(each.in_arrival_order for each in state.detectors)
+        self._state = state
+        self._groups = grouper.in_arrival_order if ordered else grouper.by_key
+
+    def score(self, arrivals: Arrivals, trace: Trace | None) -> list[PlacedAlert]:
+        alerts: list[PlacedAlert] = []
+        for group in self._groups(arrivals):
+            if len(group.rows):
+                alerts += self._score_group(group, arrivals, trace)
+        return alerts
+
+    def _score_group(
+        self, group: Group, arrivals: Arrivals, trace: Trace | None
+    ) -> Iterator[PlacedAlert]:
+        state = self._state
+        for index in range(len(state.detectors)):
+            verdicts = self._verdicts(group, index)
+            if index == 0:
+                highest = verdicts.score.copy()
+                if trace is not None:
+                    trace.fill(group, verdicts, arrivals.columns)
+                if state.fields.has_limits:  # a key can come back within them while warming up
+                    verdicts.score[np.isnan(highest)] = 0.0
+            else:
+                np.fmax(highest, verdicts.score, out=highest)
+            if arrivals.held is not None:
+                self._hold_back(verdicts, arrivals.held[group.rows])
+            yield from self._alerts(group, index, verdicts, arrivals)
+        state.stats.warming_events += tally(
+            state.keys.records, group.slots, group.runs.starts, highest, group.layout.young
+        )
+        if trace is not None:
+            trace.score[group.rows] = highest
+
+    def _verdicts(self, group: Group, index: int) -> Verdicts:
+        state, layout = self._state, group.layout
+        detector, verdicts = state.detectors[index], blank_verdicts(len(group.rows), layout.width)
+        sensitivity = float(state.stream.sensitivity)
+        if layout.young:
+            verdicts.score[:] = verdicts.low[:] = verdicts.high[:] = np.nan
+        else:
+            records, states_at = state.keys.records, layout.states_at[index]
+            if detector.in_arrival_order:  # its keys differ in layout
+                states_at = state.blocks.states_at[records["layout"][group.slots], index]
+            runs = group.runs._replace(states=group.runs.states + states_at)
+            if (shared := state.shared[index]).is_used:
+                partitions = records["partition"][group.slots]
+                runs = runs._replace(shared=shared.addresses(partitions, group.numbers))
+            detector.score(runs, verdicts)
+            verdicts.score[:] *= sensitivity
+        if state.fields.has_excuses:
+            excuse_changes(state.fields.rules, group.numbers, group.runs, verdicts, sensitivity)
+        if state.fields.has_limits and index == 0:
+            enforce_limits(state.fields.rules, group.numbers, group.runs, verdicts)
+        return verdicts
+
+    def _hold_back(self, verdicts: Verdicts, held: Ints) -> None:
+        """A held event neither opens nor prolongs an incident, and does not count as recovery."""
+        rows = np.flatnonzero((verdicts.score > 1) & (held != 0))
+        verdicts.score[rows] = np.nan
+        causes = zip(held[rows].tolist(), verdicts.reason[rows].tolist(), strict=True)
+        self._state.stats.held_back.update((CAUSES[c], Reason(r).name.lower()) for c, r in causes)
+
+    def _alerts(
+        self, group: Group, index: int, verdicts: Verdicts, arrivals: Arrivals
+    ) -> Iterator[PlacedAlert]:
+        state, label = self._state, self._state.labels[index]
+        if state.detectors[index].standalone_alerts:
+            for row in np.flatnonzero(verdicts.score > 1).tolist():
+                at, kind = int(group.rows[row]), KIND_OF_REASON[verdicts.reason[row]]
+                finding = self._finding(group, row, verdicts)
+                alert = state.incidents.standalone(arrivals.event(at), label, kind, finding)
+                yield arrivals.events_before + at, alert
+            return
+        changes = np.empty((len(group.rows), 3), np.int64)
+        incident_at, settle = group.layout.incidents_at[index], state.stream.new_baseline
+        count = follow_incidents(group.runs, incident_at, verdicts, settle, changes)
+        for row, change, kind in changes[:count].tolist():
+            at, finding = int(group.rows[row]), self._finding(group, row, verdicts)
+            alert = state.incidents.record(arrivals.event(at), label, change, kind, finding)
+            yield arrivals.events_before + at, alert
+
+    def _finding(self, group: Group, row: int, verdicts: Verdicts) -> Finding:
+        numbers = group.numbers[group.runs.starts.searchsorted(row, "right") - 1].tolist()
+        names = [self._state.fields.names[number] for number in numbers if number != ABSENT]
+        return Finding(names, group.runs.values[row, : len(names)].tolist(), verdicts, row)

@@ -1,0 +1,1 @@
+"""State as bytes that describe themselves, and reading those of earlier releases."""

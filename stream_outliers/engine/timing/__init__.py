@@ -1,0 +1,1 @@
+"""Clocks, time zones, silence and mutes."""

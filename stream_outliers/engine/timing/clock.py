@@ -1,0 +1,210 @@
+"""Time as the events tell it: each partition's clock, and each key's rhythm.
+
+A partition's clock follows the second latest of its keys, so one fast device cannot move it, and
+it counts only steps that fit the rhythm of the key that made them, so a pause of the whole
+partition is no evidence against single keys. Wall time counts only while the consumer is caught
+up and the clock stands still. Our own lag therefore silences nobody.
+"""
+
+import numpy as np
+
+from stream_outliers.arrays import Floats, Ints, Record
+from stream_outliers.engine.keys.table import FREE
+from stream_outliers.jit import kernel
+
+CLOCK = np.dtype(
+    [
+        ("time", "f8"),
+        ("leader_time", "f8"),
+        ("leader", "i8"),  # slot of the key with the latest time
+        ("elapsed", "f8"),
+        ("steps", "i8"),
+        ("idle", "f8"),  # wall time since the last step
+    ]
+)
+
+# What a key's last event was, noted when the key returns from a silence.
+LAST_EVENT = np.dtype(
+    [
+        ("row", "i8"),  # of the return
+        ("touched", "i8"),
+        ("position", "i8"),
+        ("time", "f8"),
+        ("typical_gap", "f8"),
+        ("patience", "f8"),
+    ]
+)
+
+GAPS_TO_KNOW_RHYTHM = 16
+_ARRIVALS_TO_KNOW_RHYTHM = 8
+_UPLOAD_GAP = 0.1  # seconds; closer times may be those at which one upload was received
+
+_DAY = 86_400.0
+_PLAUSIBLE_JUMP = 2 * 366 * _DAY
+_LONG_GAP_MEMORY = 14 * _DAY
+
+
+def new_clocks(count: int) -> np.ndarray:
+    return np.array([(-np.inf, -np.inf, FREE, 0.0, 0, 0.0)] * count, CLOCK)
+
+
+@kernel
+def _patience(key: Record, min_silence: float) -> float:
+    """How long the key may go unheard."""
+    return max(min_silence, 5.0 * key.typical_gap, 4.0 * key.longest_gap)
+
+
+@kernel
+def measure_patience(keys: np.ndarray, min_silence: float, patience: Floats) -> None:
+    for index in range(len(keys)):
+        patience[index] = _patience(keys[index], min_silence)
+
+
+@kernel
+def _knows_rhythm(key: Record, clock: Record) -> bool:
+    """The readings within an upload say nothing of when the next upload is due.
+
+    The history of a key that is alone on its partition cannot show uploads, and is trusted.
+    """
+    alone = clock.steps == 0 and key.typical_gap >= _UPLOAD_GAP
+    return key.gaps >= GAPS_TO_KNOW_RHYTHM and (key.arrivals >= _ARRIVALS_TO_KNOW_RHYTHM or alone)
+
+
+@kernel
+def _unheard_for(key: Record, clock: Record, patience: float) -> bool:
+    unheard = clock.elapsed + clock.idle - key.heard
+    if unheard <= patience:
+        return False
+    passed_over = (
+        clock.steps - key.heard_step >= 3 and clock.time + clock.idle - key.time > patience
+    )
+    return passed_over or clock.idle > patience
+
+
+@kernel
+def _is_plausible(key: Record, time: float) -> bool:
+    """A huge jump is believed only when the key's next event confirms it."""
+    jump = max(_PLAUSIBLE_JUMP, 100.0 * key.typical_gap)
+    if abs(time - key.time) > jump:
+        if not abs(time - key.doubted_time) <= jump:
+            key.doubted_time = time
+            return False
+        key.time = key.doubted_time  # its clock was set, which is no gap
+    key.doubted_time = np.nan
+    return True
+
+
+@kernel
+def _learn_gap(key: Record, clock: Record, own_gap: float, patience: float) -> None:
+    gap = max(own_gap, clock.elapsed + clock.idle - key.heard)
+    if gap > patience and _knows_rhythm(key, clock):
+        # One outage teaches nothing; a second soon after shows a habit, such as resting at night.
+        key.longest_gap = max(key.longest_gap, min(gap, key.last_outage))
+        key.last_outage = gap
+        return
+    key.gaps = min(key.gaps + 1, 64)
+    key.typical_gap += (own_gap - key.typical_gap) / key.gaps
+    fading = 1.0 - min(gap / max(_LONG_GAP_MEMORY, 2000.0 * key.typical_gap), 0.5)
+    key.longest_gap = max(key.longest_gap * fading, gap)
+    key.last_outage *= fading
+
+
+@kernel
+def _advance(clock: Record, slot: int, time: float, patience: float) -> None:
+    runner_up = clock.time
+    if slot == clock.leader:
+        clock.leader_time = time
+        if time < clock.time - patience:  # the clock had followed times that were wrong
+            clock.time = runner_up = time
+    elif time > clock.leader_time:
+        runner_up, clock.leader, clock.leader_time = clock.leader_time, slot, time
+    else:
+        runner_up = time
+    step = runner_up - clock.time
+    if step > 0:
+        clock.elapsed += max(step if step <= patience else 0.0, clock.idle)
+        clock.time, clock.idle = runner_up, 0.0
+        clock.steps += 1
+
+
+@kernel
+def keep_time(
+    records: np.ndarray,
+    clocks: np.ndarray,
+    slots: Ints,
+    positions: Ints,
+    times: Floats,
+    min_silence: float,
+    events_before: int,
+    returns: np.ndarray,
+) -> tuple[int, int]:
+    """Note each event's arrival, and blank implausible `times`.
+
+    Fills `returns` for the events that end a silence, noticed before or not. Returns their number
+    and that of the implausible times.
+    """
+    returned = implausible = 0
+    for row in range(len(slots)):
+        key = records[slots[row]]
+        clock, time = clocks[key.partition], times[row]
+        patience = _patience(key, min_silence)
+        # A key whose own times show no gap was not silent: its events were only held up.
+        if key.silent or (
+            not time - key.time <= patience
+            and _knows_rhythm(key, clock)
+            and _unheard_for(key, clock, patience)
+        ):
+            last = returns[returned]
+            last.row, last.touched, last.position = row, key.touched, key.position
+            last.time, last.typical_gap, last.patience = key.time, key.typical_gap, patience
+            returned += 1
+            key.silent = False
+        if not np.isnan(time) and not _is_plausible(key, time):
+            time = times[row] = np.nan
+            implausible += 1
+        own_gap = time - key.time
+        if own_gap > 0:
+            waited = clock.elapsed + clock.idle > key.heard
+            _advance(clock, slots[row], time, patience)
+            _learn_gap(key, clock, own_gap, patience)
+            if waited or (clock.steps > key.heard_step and positions[row] > key.position + 1):
+                key.arrivals = min(key.arrivals + 1, _ARRIVALS_TO_KNOW_RHYTHM)
+        if not np.isnan(time):
+            key.time = time
+        key.heard, key.heard_step = clock.elapsed + clock.idle, clock.steps
+        key.position, key.touched = positions[row], events_before + row
+    return returned, implausible
+
+
+@kernel
+def find_idle(
+    records: np.ndarray,
+    clocks: np.ndarray,
+    min_silence: float,
+    silence: bool,
+    expire_after: float,
+    expiry_in_patiences: float,
+    found: Ints,
+    due: Floats,
+) -> tuple[int, int]:
+    """Fill `found` with the slots newly silent, and those expired; return the two counts.
+
+    Lowers each partition's `due` to the elapsed time at which one of its keys may next be either.
+    """
+    silent = expired = 0
+    for slot in range(len(records)):
+        key = records[slot]
+        if key.partition == FREE:
+            continue
+        clock, patience = clocks[key.partition], _patience(key, min_silence)
+        lifetime = max(expire_after, expiry_in_patiences * patience)
+        due[key.partition] = min(due[key.partition], key.heard + lifetime)
+        if silence and not key.silent and _knows_rhythm(key, clock):
+            due[key.partition] = min(due[key.partition], key.heard + patience)
+            if _unheard_for(key, clock, patience):
+                found[0, silent] = slot
+                silent += 1
+        if _unheard_for(key, clock, lifetime):
+            found[1, expired] = slot
+            expired += 1
+    return silent, expired

@@ -1,0 +1,72 @@
+"""Where compiled kernels are kept.
+
+numba notices a change only in a kernel's own file, so the folder is named by a hash of all the
+sources that the kernel could have been built from.
+"""
+
+import hashlib
+import logging
+import os
+import shutil
+import tempfile
+from functools import cache
+from pathlib import Path
+from pickle import STOP
+
+import platformdirs
+from numba.core import event
+
+_PACKAGE = Path(__file__).parent
+_COMMON_SOURCES = ("jit.py", "batch.py", "records.py", "detectors")
+_ROOM_NEEDED = 64 << 20
+
+log = logging.getLogger(__name__)
+
+
+@cache
+def _root() -> Path | None:
+    try:
+        named = os.environ.get("NUMBA_CACHE_DIR")
+        root = Path(named or platformdirs.user_cache_dir("stream-outliers"))
+        root.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=root) as probe:
+            probe.write(b"writable")
+        if shutil.disk_usage(root).free < _ROOM_NEEDED:
+            raise OSError(f"the disk of {root} is full")
+    except (OSError, RuntimeError) as error:  # the latter if the user has no home
+        log.warning("kernels are compiled at every start, as they cannot be cached: %s", error)
+        return None
+    return root
+
+
+@cache
+def cache_folder(package: str) -> Path | None:
+    """For the kernels of one of the top packages, such as "engine"; None if there can be none."""
+    if (root := _root()) is None:
+        return None
+    stamp = hashlib.sha256(os.environ.get("NUMBA_BOUNDSCHECK", "").encode())
+    for source in (_PACKAGE / name for name in sorted({package, *_COMMON_SOURCES})):
+        for path in [source] if source.is_file() else sorted(source.rglob("*.py")):
+            stamp.update(path.read_bytes())
+    folder = root / f"{package}-{stamp.hexdigest()[:16]}"
+    for path in folder.glob("*/*.nb[ic]"):  # a power cut can leave one short, which numba fails on
+        with path.open("rb") as file:
+            file.seek(max(path.stat().st_size - 1, 0))
+            if file.read() != STOP:
+                path.unlink(missing_ok=True)
+    return folder
+
+
+class _Announcer(event.Listener):
+    announced = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.announced and started.data["dispatcher"].__module__.startswith(_PACKAGE.name):
+            self.announced = True
+            log.info("compiling kernels for this processor; later starts skip this")
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
