@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-bounds lint
 
 demo: .venv/.product
 	$(BIN)/stream-outliers demo $(ARGS)
 
 test: .venv/.tools
 	$(BIN)/pytest -n 2 $(ARGS)
+
+# Kernels check no index, so a wrong one could otherwise pass unseen.
+test-bounds: .venv/.tools
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 tests/api tests/auto tests/detectors tests/engine tests/snapshots
 
 lint: .venv/.tools
 	$(BIN)/ruff check .

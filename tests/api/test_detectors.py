@@ -181,3 +181,10 @@ def test_an_event_that_is_no_dict_is_refused(event):
     rolling.learn_one({"x": 1})
     with pytest.raises(ValueError, match="must be a dict"):
         rolling.score_one(event)
+
+
+@pytest.mark.parametrize("detector", [Auto, Rolling, KNN])
+def test_a_finite_value_of_any_size_is_an_outlier(detector):
+    model = detector()
+    model.score_and_learn(np.random.default_rng(0).normal(size=200))
+    assert model.score_one({"x": 1e200}) == model.score_one({"x": 1e100}) > 1
