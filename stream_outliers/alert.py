@@ -7,8 +7,10 @@ from typing import Literal
 
 import msgspec
 from msgspec import UNSET, Struct, UnsetType
+from msgspec.structs import force_setattr
 
 Status = Literal["open", "update", "resolved"]
+Severity = Literal["warning", "critical"]
 Kind = Literal["point", "contextual", "collective"]
 Outcome = Literal["recovered", "new_baseline", "expired", "reset"]
 
@@ -33,6 +35,22 @@ class Source(Struct, frozen=True, omit_defaults=True):
     row: int | None = None
 
 
+class Cause(Struct, frozen=True):
+    """What opened an incident."""
+
+    reason: str
+    summary: str
+
+
+class Worst(Struct, frozen=True):
+    """The blamed field at its furthest, and the range expected of it when it was first blamed."""
+
+    time: datetime | None
+    field: str
+    value: float
+    expected: tuple[float, float]
+
+
 class Alert(Struct, frozen=True, kw_only=True):
     """One step in the life of an incident. It follows from the input and the settings alone."""
 
@@ -45,14 +63,23 @@ class Alert(Struct, frozen=True, kw_only=True):
     kind: Kind
     reason: str
     detector: str
+    severity: Severity = "warning"
     score: float
+    peak: float = 0.0
     time: datetime | None
     started: datetime | None
     fields: dict[str, FieldEvidence]
     summary: str
+    context: dict[str, str] = {}
     source: Source
+    cause: Cause | UnsetType = UNSET  # on all but the `open`
+    worst: Worst | UnsetType = UNSET  # the same, where a value is to blame
     outcome: Outcome | UnsetType = UNSET
     standalone: bool | UnsetType = UNSET  # true on an `open` that no `resolved` will follow
+
+    def __post_init__(self) -> None:
+        if self.peak < self.score:  # the alerts of 0.1.0 have no peak
+            force_setattr(self, "peak", self.score)
 
 
 _ENDINGS: dict[Outcome, str] = {
@@ -78,6 +105,29 @@ def lead_field(alert: Alert) -> str:
     return max(alert.fields, key=lambda name: alert.fields[name].share, default="")
 
 
+def gravity(alert: Alert) -> tuple[bool, float]:
+    """Sorts incidents by how much they matter."""
+    return alert.severity == "critical", alert.peak
+
+
+def cause_of(alert: Alert) -> Cause:
+    """What opened the alert's incident."""
+    return alert.cause or Cause(alert.reason, alert.summary)
+
+
+def escalated(latest: Alert, time: datetime | None, summary: str) -> Alert:
+    """The `update` for an incident that becomes critical without an event of its own."""
+    return msgspec.structs.replace(
+        latest,
+        id=digest(latest.incident, "critical"),
+        status="update",
+        severity="critical",
+        time=time,
+        summary=summary,
+        cause=cause_of(latest),
+    )
+
+
 def closed(latest: Alert, outcome: Outcome) -> Alert:
     """The `resolved` for an incident that ends without an event of its own."""
     return msgspec.structs.replace(
@@ -87,4 +137,5 @@ def closed(latest: Alert, outcome: Outcome) -> Alert:
         outcome=outcome,
         score=0.0,
         summary=f"{_ENDINGS[outcome]} (was: {latest.summary})",
+        cause=cause_of(latest),
     )

@@ -11,6 +11,7 @@ from benchmarks.quality.series import Series
 from stream_outliers.arrays import Flags, Floats
 from stream_outliers.detectors.contract import Runs, blank_verdicts
 from stream_outliers.detectors.reasons import Reason
+from stream_outliers.engine.incidents.course import COURSE
 from stream_outliers.engine.incidents.lifecycle import INCIDENT, Change, follow_incidents
 
 
@@ -69,5 +70,5 @@ def openings(series: Series, scores: Floats, threshold: float) -> Flags:
     verdicts, changes = blank_verdicts(rows, 1), np.empty((rows, 3), np.int64)
     verdicts.score[:], verdicts.reason[:] = scores / threshold, Reason.EXTREME
     verdicts.low[:] = verdicts.high[:] = 0.0
-    changes = changes[: follow_incidents(runs, 0, verdicts, True, changes)]
+    changes = changes[: follow_incidents(runs, 0, verdicts, True, changes, np.empty(rows, COURSE))]
     return np.isin(np.arange(rows), changes[changes[:, 1] == Change.OPEN, 0])

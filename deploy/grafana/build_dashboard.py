@@ -56,17 +56,17 @@ def choice(name: str, options: str) -> dashboard.QueryVariable:
 
 
 def worst_incidents() -> table.Panel:
-    columns = ["stream", "key", "field", "kind", "reason", "status"]
-    worst = query(f"sort_desc(max by ({', '.join(columns)}) (@incident_score{KEY}))")
+    columns = ["severity", "stream", "key", "context", "field", "reason", "status"]
+    worst = query(f"sort_desc(max by ({', '.join(columns)}) (@incident_peak{KEY}))")
     tidy = {
         "excludeByName": {"Time": True},
         "indexByName": {name: place for place, name in enumerate([*columns, "Value"])},
-        "renameByName": {"Value": "score"},
+        "renameByName": {"Value": "peak"},
     }
     return (
         table.Panel()
         .title("Worst incidents: which key, and why")
-        .description("Each is held for at least five minutes. A score of 1 is the alert line.")
+        .description("Only critical ones page. Each is held for five minutes or more.")
         .datasource(SOURCE)
         .with_target(worst.instant().format(PromQueryFormat.TABLE))
         .with_transformation(DataTransformerConfig(id_val="organize", options=tidy))
@@ -95,7 +95,7 @@ ROWS = {
         number("Lag", f"sum(@lag_messages{STREAM})"),
         number("Copies not ready", "sum(1 - @ready)"),
         worst_incidents(),
-        chart("Their scores", "short", {
+        chart("Their present scores (1 is the alert line)", "short", {
             "{{key}} {{field}} {{reason}}": f"max by (key, field, reason) (@incident_score{KEY})",
         }, span=12),
         chart("Listed keys (export_keys) and their expected band", "short", {

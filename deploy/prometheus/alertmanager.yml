@@ -1,6 +1,6 @@
 route:
   receiver: tickets
-  group_by: [stream]
+  group_by: [stream, context]  # the first of a stream's `context` fields, such as site=north
   group_wait: 30s
   group_interval: 5m
   repeat_interval: 12h
@@ -9,13 +9,13 @@ route:
       matchers: ['severity="page"']
 
 inhibit_rules:
-  # When a whole fleet is in trouble, one page says so.
-  - source_matchers: ['alertname="StreamOutliersFleetIncident"']
-    target_matchers: ['alertname=~"StreamOutliers(Severe|Lasting)Incident"']
+  # When a whole fleet is in trouble, one page says so. One site's trouble hides no other's.
+  - source_matchers: ['alertname="StreamOutliersFleetIncident"', 'context=""']
+    target_matchers: ['alertname="StreamOutliersSevereIncident"']
     equal: [stream]
-  - source_matchers: ['alertname="StreamOutliersSevereIncident"']
-    target_matchers: ['alertname="StreamOutliersLastingIncident"']
-    equal: [stream, key]
+  - source_matchers: ['alertname="StreamOutliersFleetIncident"']
+    target_matchers: ['alertname="StreamOutliersSevereIncident"']
+    equal: [stream, context]
 
 # Add your own integrations, such as pagerduty_configs, slack_configs or webhook_configs.
 receivers:

@@ -16,58 +16,54 @@ tests:
         values: 900x22 180000 900x99
       - series: stream_outliers_snapshots_total{instance="a", result="failed"}
         values: 0x30 1x90
-      # A heavy tail on a slow key, a slight drift, and a sensor that is silent for ten minutes.
-      - series: stream_outliers_incident_score{stream="pumps", key="pump-1", kind="point", reason="extreme", field="pressure", status="open"}
-        values: 6x120
-      - series: stream_outliers_incident_score{stream="pumps", key="pump-2", kind="collective", reason="level_shift", field="pressure", status="open"}
-        values: 1.3x120
-      - series: stream_outliers_incident_score{stream="pumps", key="pump-3", kind="collective", reason="silent", status="open"}
-        values: 9x10 stale
+      # Warnings do not page, however high they score and however long they last.
+      - series: stream_outliers_incident_score{stream="pumps", key="pump-1", kind="collective", reason="level_shift", field="pressure", status="open", severity="warning"}
+        values: 100x120
+      - series: stream_outliers_incident_score{stream="pumps", kind="collective", reason="fleet", status="open", severity="warning"}
+        values: 1x120
     promql_expr_test:
       - expr: count_over_time(ALERTS{alertstate="firing"}[2h])
         eval_time: 2h
         exp_samples: []
 
-  - name: a severe spike pages with its key, even if it ended before the first scrape
+  - name: a critical spike pages with its key, even if it ended before the first scrape
     interval: 1m
     input_series:
-      - series: stream_outliers_incident_score{stream="pumps", key="hall 2/pump&7", kind="point", reason="extreme", field="pressure", status="resolved"}
-        values: 12x5 stale
+      - series: stream_outliers_incident_score{stream="pumps", key="hall 2/pump&7", kind="point", reason="extreme", field="pressure", status="resolved", severity="critical"}
+        values: 0x5 stale
     alert_rule_test:
       - alertname: StreamOutliersSevereIncident
         eval_time: 0m
         exp_alerts:
-          - exp_labels: {severity: page, stream: pumps, key: hall 2/pump&7, kind: point, reason: extreme, field: pressure}
+          - exp_labels: {severity: page, stream: pumps, key: hall 2/pump&7, reason: extreme, field: pressure}
             exp_annotations:
-              summary: "pumps hall 2/pump&7: pressure is far from normal (extreme, score 12.0)"
+              summary: "pumps hall 2/pump&7: pressure is critical (extreme)"
               dashboard: http://localhost:3000/d/stream-outliers?var-stream=pumps&var-key=hall+2%2Fpump%267
       - alertname: StreamOutliersSevereIncident
         eval_time: 7m
 
-  - name: a lasting incident pages after half an hour, also when it moves to another worker
+  - name: an incident that two workers report as it moves pages once, and names its site
     interval: 1m
     input_series:
-      - series: stream_outliers_incident_score{instance="a", stream="pumps", key="pump-7", kind="collective", reason="stuck", field="temperature", status="open"}
-        values: 1.1x9 stale
-      - series: stream_outliers_incident_score{instance="b", stream="pumps", key="pump-7", kind="collective", reason="stuck", field="temperature", status="open"}
-        values: _x10 1.1x40
+      - series: stream_outliers_incident_score{instance="a", stream="pumps", key="pump-7", kind="collective", reason="silent", status="resolved", severity="critical", context="site=north", context_site="north"}
+        values: 0x9
+      - series: stream_outliers_incident_score{instance="b", stream="pumps", key="pump-7", kind="collective", reason="silent", status="open", severity="critical", context="site=north", context_site="north"}
+        values: 1x9
     alert_rule_test:
-      - alertname: StreamOutliersLastingIncident
-        eval_time: 29m
-      - alertname: StreamOutliersLastingIncident
-        eval_time: 31m
+      - alertname: StreamOutliersSevereIncident
+        eval_time: 1m
         exp_alerts:
-          - exp_labels: {severity: page, stream: pumps, key: pump-7, kind: collective, reason: stuck, field: temperature}
+          - exp_labels: {severity: page, stream: pumps, key: pump-7, reason: silent, context: site=north, context_site: north}
             exp_annotations:
-              summary: "pumps pump-7: temperature has been abnormal for over 30 minutes (stuck)"
+              summary: "pumps pump-7 (site=north): the key is critical (silent)"
               dashboard: http://localhost:3000/d/stream-outliers?var-stream=pumps&var-key=pump-7
 
   - name: a fleet incident seen by two workers pages once
     interval: 1m
     input_series:
-      - series: stream_outliers_incident_score{instance="a", stream="pumps", kind="collective", reason="fleet", status="open"}
+      - series: stream_outliers_incident_score{instance="a", stream="pumps", kind="collective", reason="fleet", status="open", severity="critical"}
         values: 8x5
-      - series: stream_outliers_incident_score{instance="b", stream="pumps", kind="collective", reason="fleet", status="open"}
+      - series: stream_outliers_incident_score{instance="b", stream="pumps", kind="collective", reason="fleet", status="open", severity="critical"}
         values: 1x5
     alert_rule_test:
       - alertname: StreamOutliersSevereIncident

@@ -1,38 +1,25 @@
-# Only severe, lasting and fleet-wide incidents page. A score of 1 is the alert line.
+# Only critical incidents page. Warnings stay in the alerts topic and on the dashboard.
 groups:
   - name: stream-outliers-incidents
     rules:
+      # An incident is one alert, whichever worker reports it and also just after it has ended.
       - alert: StreamOutliersSevereIncident
         expr: |
-          max by (stream, key, kind, reason, field) (
-            stream_outliers_incident_score{reason!~"fleet|silent|stuck"}
-          ) >= 10
-        labels:
-          severity: page
-        annotations:
-          summary: '{{ $labels.stream }} {{ $labels.key }}: {{ $labels.field }} is far from normal ({{ $labels.reason }}, score {{ printf "%.1f" $value }})'
-          dashboard: &key_link 'http://localhost:3000/d/stream-outliers?var-stream={{ $labels.stream | urlquery }}&var-key={{ $labels.key | urlquery }}'
-
-      # A slow key's blip stays open until its next events arrive, so time alone is not enough.
-      - alert: StreamOutliersLastingIncident
-        expr: |
-          max by (stream, key, kind, reason, field) (
-            stream_outliers_incident_score{status="open", kind="collective", reason!="fleet"} >= 2
-            or stream_outliers_incident_score{status="open", reason=~"silent|stuck|limit"}
+          max without (instance, pod, job, kind, status) (
+            stream_outliers_incident_score{severity="critical", reason!="fleet"}
           )
-        for: 30m
         labels:
           severity: page
         annotations:
-          summary: '{{ $labels.stream }} {{ $labels.key }}: {{ or $labels.field "the key" }} has been abnormal for over 30 minutes ({{ $labels.reason }})'
-          dashboard: *key_link
+          summary: '{{ $labels.stream }} {{ $labels.key }}{{ with $labels.context }} ({{ . }}){{ end }}: {{ or $labels.field "the key" }} is critical ({{ $labels.reason }})'
+          dashboard: 'http://localhost:3000/d/stream-outliers?var-stream={{ $labels.stream | urlquery }}&var-key={{ $labels.key | urlquery }}'
 
       - alert: StreamOutliersFleetIncident
-        expr: max by (stream) (stream_outliers_incident_score{reason="fleet"})
+        expr: max by (stream, context) (stream_outliers_incident_score{severity="critical", reason="fleet"})
         labels:
           severity: page
         annotations:
-          summary: '{{ $labels.stream }}: many keys became abnormal or silent together'
+          summary: '{{ $labels.stream }}{{ with $labels.context }} ({{ . }}){{ end }}: many keys became abnormal or silent together'
           dashboard: 'http://localhost:3000/d/stream-outliers?var-stream={{ $labels.stream | urlquery }}'
 
   - name: stream-outliers-daemon

@@ -10,6 +10,8 @@ from stream_outliers.records import NOTHING, record_type
 
 # No windowed detector judges a key's first events, so until then a key needs no windows.
 YOUNG_EVENTS = 32
+RANGE_EVENTS = 128  # fewer do not show a field's usual range, and so give no size
+RANGE_IN_SDS = 4.65  # from the 1st to the 99th percentile of Gaussian values
 
 
 class Runs(NamedTuple):
@@ -44,6 +46,9 @@ class Verdicts(NamedTuple):
     high: Floats
     blame: Floats  # (rows, fields), >= 0: each field's part in the score, on any scale
     detail: Floats  # (rows, 3): what was measured on the most blamed field, and its usual range
+    # How far the most blamed field is from what was expected, in multiples of its usual range (1st
+    # to 99th percentile) before the fault. 0 where there are no grounds to call it large.
+    size: Floats
 
 
 def blank_verdicts(rows: int, width: int) -> Verdicts:
@@ -56,6 +61,7 @@ def blank_verdicts(rows: int, width: int) -> Verdicts:
         np.empty((rows, width)),
         np.zeros((rows, width)),
         np.zeros((rows, 3)),
+        np.zeros(rows),
     )
 
 
@@ -72,6 +78,7 @@ class Detector(ABC):
     shared_field_type = NOTHING  # for each field of a partition
     shared_type = NOTHING  # for a partition
 
+    highest_score = np.inf  # whatever the sensitivity and the limits
     in_arrival_order = False  # a run for each event; a key may have fewer fields than its run
     judges_young_keys = False  # from their first event, and so needs no history replayed
     standalone_alerts = False  # each flagged event is an alert, and there are no incidents

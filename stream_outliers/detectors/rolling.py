@@ -3,6 +3,7 @@
 from math import isnan, log, nan
 
 from stream_outliers.arrays import Record
+from stream_outliers.batch import MAX_SENSITIVITY
 from stream_outliers.config.detector import DetectorSettings
 from stream_outliers.detectors.alert_line import BLOCK_CUT, MARGIN, alert_line
 from stream_outliers.detectors.calibration import (
@@ -12,12 +13,13 @@ from stream_outliers.detectors.calibration import (
     Grading,
     learn_episode,
 )
-from stream_outliers.detectors.contract import YOUNG_EVENTS, Detector, Runs, Verdicts
+from stream_outliers.detectors.contract import RANGE_EVENTS, YOUNG_EVENTS, Detector, Runs, Verdicts
 from stream_outliers.detectors.reasons import Reason
 from stream_outliers.detectors.resolution import RESOLUTION, ROUNDING, learn_step
 from stream_outliers.detectors.thresholds import MULTIPLIERS, Cut, make_cut
 from stream_outliers.detectors.value_window import (
     learn_value,
+    usual_range,
     values_seen,
     window_lines,
     window_type,
@@ -45,6 +47,13 @@ def _height(line: Record, least: float, many_fields: float) -> float:
     """Each of many fields has its own chance to alert, so lines rise: more for a heavier tail."""
     tail = min(max(line.level / max(line.typical, 1e-150) - 1, 0.25), 3.0) if many_fields else 0.0
     return alert_line(line, least) + many_fields * tail * MARGIN * line.level
+
+
+@kernel
+def _size(window: int, size: int, value: float, low: float, high: float) -> float:
+    known = values_seen(window) >= min(size, RANGE_EVENTS)
+    usual = usual_range(window, size, low, high) if known else 0.0
+    return abs(value - (low + high) / 2) / usual if usual > 0 else 0.0
 
 
 @kernel
@@ -80,6 +89,8 @@ def _score_runs(
                         if not score <= scores[row]:
                             scores[row], detail = score, verdicts.detail[row]
                             detail[0], detail[1], detail[2] = value, low, high
+                            if score * MAX_SENSITIVITY > 1:
+                                verdicts.size[row] = _size(window, size, value, low, high)
                     if runs.learn[row] and not textbook:
                         learn_episode(field.calibration, stretch * raw, height, size, BLOCK_CUT)
                 verdicts.low[row, column], verdicts.high[row, column] = low, high

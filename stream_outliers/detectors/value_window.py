@@ -3,7 +3,7 @@
 import numpy as np
 
 from stream_outliers.arrays import Record
-from stream_outliers.detectors.sorted_window import slide
+from stream_outliers.detectors.sorted_window import count_below, quantile, slide
 from stream_outliers.detectors.thresholds import (
     SD,
     Cut,
@@ -40,6 +40,16 @@ def window_lines(address: int, size: int, cut: Cut, floor: float) -> tuple[float
     header = array_at(address, 1, HEADER)[0]
     ordered = array_at(address + _HEADER_BYTES + 8 * size, min(header.seen, size), np.float64)
     return two_stage_from(ordered, cut, floor, _moments(header))
+
+
+@kernel
+def usual_range(address: int, size: int, low: float, high: float) -> float:
+    """From the 1st to the 99th percentile of the values between two lines, so without a fault's."""
+    ordered = array_at(
+        address + _HEADER_BYTES + 8 * size, min(values_seen(address), size), np.float64
+    )
+    usual = ordered[count_below(ordered, low) : count_below(ordered, high)]
+    return quantile(usual, 0.99) - quantile(usual, 0.01) if len(usual) else 0.0
 
 
 @kernel

@@ -119,6 +119,7 @@ class Engine:
             keys_ready=ready,
             open_incidents=len(state.incidents),
             memory_bytes=state.account.used,
+            scores=state.present_scores(),
         )
 
     def _process(self, batch: Batch, trace: Trace | None, replay: bool) -> list[Alert]:

@@ -8,6 +8,7 @@ from stream_outliers.config.stream import Stream
 from stream_outliers.detectors.contract import Detector
 from stream_outliers.detectors.registry import build_detector
 from stream_outliers.detectors.transaction.detector import TransactionDetector
+from stream_outliers.engine.incidents.lifecycle import INCIDENT
 from stream_outliers.engine.incidents.open_incidents import OpenIncidents
 from stream_outliers.engine.keys.blocks import Blocks
 from stream_outliers.engine.keys.fields import FieldTable
@@ -43,6 +44,19 @@ class StreamState:
         if partition >= len(self.clocks):
             more = new_clocks(partition + 1 - len(self.clocks))
             self.clocks = np.concatenate([self.clocks, more])
+
+    def present_scores(self) -> dict[str, float]:
+        """By incident. An alert tells only the score at the incident's last change."""
+        scores, layouts = {}, self.keys.records["layout"]
+        for slot, alert in self.incidents:
+            if alert.fields and alert.reason != "silent":
+                layout = self.blocks.layouts[layouts[slot]]
+                [block] = self.blocks.views(np.array([slot]), layout)
+                at = layout.incidents_at[self.labels.index(alert.detector)]
+                scores[alert.incident] = float(
+                    np.frombuffer(block, INCIDENT, 1, at)["course"]["score"][0]
+                )
+        return scores
 
     def remove(self, slots: Ints, outcome: Outcome) -> list[Alert]:
         """Forget keys, and return the alerts that resolve their incidents."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 @dataclass
 class EngineStats:
-    """Totals since the engine was made, but for the last four, which describe the present."""
+    """Totals since the engine was made, but for the last five, which describe the present."""
 
     events: int = 0
     warming_events: int = 0  # got no verdict, as their key was warming up
@@ -22,3 +22,4 @@ class EngineStats:
     keys_ready: int = 0
     open_incidents: int = 0
     memory_bytes: int = 0
+    scores: dict[str, float] = field(default_factory=dict)  # of open incidents that have events

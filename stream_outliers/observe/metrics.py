@@ -28,6 +28,8 @@ def _gauge(labels: str, help: str, largest: bool = False) -> Spec:
     return Spec("gauge", tuple(labels.split()), help, largest)
 
 
+_INCIDENT = "stream key kind reason field status severity"
+
 CATALOGUE = {
     "events_total": _counter("stream", "Events read."),
     "rejections_total": _counter("stream reason", "Messages that gave no event."),
@@ -42,10 +44,9 @@ CATALOGUE = {
     "held_back_total": _counter("stream by reason", "Findings that a mute kept quiet."),
     "open_incidents": _gauge("stream kind", "Incidents open now."),
     "incident_score": _gauge(
-        "stream key kind reason field status",
-        "Peak score of the worst incidents, each held for at least five minutes.",
-        largest=True,
+        _INCIDENT, "Present score of the worst incidents, each held for five minutes.", largest=True
     ),
+    "incident_peak": _gauge(_INCIDENT, "Highest score of the same incidents.", largest=True),
     "keys": _gauge("stream state", "Keys that are warming up or ready."),
     "keys_evicted_total": _counter("stream", "Keys dropped to stay within the memory budget."),
     "keys_expired_total": _counter("stream", "Keys dropped after they had long been idle."),

@@ -162,7 +162,7 @@ class Recorder(Observer):
             self._totals[series] += total - earlier if total >= earlier else total
             watched.engine_totals[series] = total
         watched.worst.refresh(watched.nameable(status.open_incidents), time.monotonic())
-        watched.levels = [*_stream_levels(stream, status), *_key_levels(stream, watched)]
+        watched.levels = [*_stream_levels(stream, status), *_key_levels(stream, watched, status)]
 
     def happened(self, what: Happening, count: int = 1) -> None:
         self._totals[_COUNTED_AS[what]] += count
@@ -221,7 +221,9 @@ def _stream_levels(stream: str, status: StreamStatus) -> Iterator[tuple[Series, 
         yield ("open_incidents", (stream, kind)), open_by_kind[kind]
 
 
-def _key_levels(stream: str, watched: _Watched) -> Iterator[tuple[Series, float]]:
+def _key_levels(
+    stream: str, watched: _Watched, status: StreamStatus
+) -> Iterator[tuple[Series, float]]:
     for alert, is_open in watched.worst:
         labels = (
             (alert.key or "")[:MAX_LABEL_LENGTH],
@@ -229,8 +231,11 @@ def _key_levels(stream: str, watched: _Watched) -> Iterator[tuple[Series, float]
             alert.reason,
             lead_field(alert)[:MAX_LABEL_LENGTH],
             "open" if is_open else "resolved",
+            alert.severity,
         )
-        yield ("incident_score", (stream, *labels)), alert.score
+        present = status.stats.scores.get(alert.incident, alert.score) if is_open else 0.0
+        yield ("incident_score", (stream, *labels)), present
+        yield ("incident_peak", (stream, *labels)), max(alert.peak, present)
     for (key, field), band in watched.bands.items():
         for name, value in zip(("value", "expected_low", "expected_high"), band, strict=True):
             if not isnan(value):

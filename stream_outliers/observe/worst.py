@@ -3,21 +3,18 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from heapq import nlargest
-from operator import attrgetter
 from statistics import median
 
-from stream_outliers.alert import Alert
+from stream_outliers.alert import Alert, gravity
 
 CAPACITY = 100
 HOLD_SECONDS = 300.0
 
-_score = attrgetter("score")
-
 
 @dataclass(slots=True)
 class _Entry:
-    peak: Alert
-    peak_at: float
+    worst: Alert
+    worst_at: float
     held_until: float
 
 
@@ -25,50 +22,64 @@ class WorstIncidents:
     """At most `CAPACITY` keys of one stream, and its fleet incident, which has no key.
 
     A key stays for `HOLD_SECONDS` after each alert, so that no scrape misses it, and after that
-    for as long as it is open and among the worst. Since nobody is pushed out early, half of
-    the room is kept for scores over twice the list's median: a mild flood hides nothing severe.
+    for as long as it is open and among the worst. A mild flood hides nothing severe: warnings
+    get the second half of the room only with twice the list's median, and make way for critical
+    incidents.
     """
 
     def __init__(self) -> None:
         self._entries: dict[str | None, _Entry] = {}
-        self._open: set[str | None] = set()
+        self._open: set[str] = set()
 
     def offer(self, alerts: Sequence[Alert], now: float) -> None:
         """Take note of incidents that opened or got worse."""
         for alert in alerts:
             if entry := self._entries.get(alert.key):
                 entry.held_until = now + HOLD_SECONDS
-                if alert.score >= entry.peak.score or now > entry.peak_at + HOLD_SECONDS:
-                    entry.peak, entry.peak_at = alert, now
+                is_stale = now > entry.worst_at + HOLD_SECONDS
+                if gravity(alert) >= gravity(entry.worst) or (
+                    is_stale and entry.worst.incident not in self._open
+                ):
+                    entry.worst, entry.worst_at = alert, now
         self._admit(alerts, now)
 
     def refresh(self, open_incidents: Sequence[Alert], now: float) -> None:
         """Let go of what has been held long enough, and fill the room with open incidents."""
-        latest = {alert.key: alert for alert in open_incidents}
-        self._open = set(latest)
-        leaders = {None, *(alert.key for alert in nlargest(CAPACITY // 2, latest.values(), _score))}
+        gravest = {alert.key: alert for alert in sorted(open_incidents, key=gravity)}
+        self._open = {alert.incident for alert in open_incidents}
+        ranked = enumerate(nlargest(CAPACITY, gravest.values(), gravity))
+        leaders = {a.key for rank, a in ranked if rank < CAPACITY // 2 or a.severity == "critical"}
+        leaders |= gravest.keys() & {None}
         for key, entry in list(self._entries.items()):
-            if now > entry.held_until and not (key in leaders and key in latest):
+            if now > entry.held_until and key not in leaders:
                 del self._entries[key]
-            elif key in latest and now > entry.peak_at + HOLD_SECONDS:
-                entry.peak = latest[key]
-        self._admit([latest[key] for key in leaders if key in latest], now)
+            elif key in gravest and (
+                now > entry.worst_at + HOLD_SECONDS or gravity(gravest[key]) > gravity(entry.worst)
+            ):
+                entry.worst = gravest[key]
+        self._admit([gravest[key] for key in leaders], now)
 
     def __iter__(self) -> Iterator[tuple[Alert, bool]]:
-        """Each key's worst alert, and whether the key still has an open incident."""
-        return ((entry.peak, key in self._open) for key, entry in self._entries.items())
+        """Each key's worst alert, and whether its incident is still open."""
+        return ((each.worst, each.worst.incident in self._open) for each in self._entries.values())
 
     def _admit(self, alerts: Sequence[Alert], now: float) -> None:
-        fleet = [alert for alert in alerts if alert.key is None]
-        for alert in fleet + nlargest(CAPACITY, alerts, _score):
+        fleet = sorted((alert for alert in alerts if alert.key is None), key=gravity)[-1:]
+        for alert in fleet + nlargest(CAPACITY, alerts, gravity):
             if alert.key in self._entries:
                 continue
-            if alert.key is not None and not self._has_room_for(alert.score):
+            if alert.key is not None and not self._make_room_for(alert):
                 break
             self._entries[alert.key] = _Entry(alert, now, now + HOLD_SECONDS)
 
-    def _has_room_for(self, score: float) -> bool:
-        scores = [entry.peak.score for key, entry in self._entries.items() if key is not None]
-        if len(scores) < CAPACITY // 2:
+    def _make_room_for(self, alert: Alert) -> bool:
+        listed = [entry.worst for key, entry in self._entries.items() if key is not None]
+        if len(listed) < CAPACITY // 2:
             return True
-        return len(scores) < CAPACITY and score > 2 * median(scores)
+        if alert.severity == "warning":
+            return len(listed) < CAPACITY and alert.peak > 2 * median(each.peak for each in listed)
+        if len(listed) == CAPACITY:
+            if (mildest := min(listed, key=gravity)).severity == "critical":
+                return False
+            del self._entries[mildest.key]
+        return True

@@ -125,8 +125,8 @@ def test_expiry_resolves_first_and_counts_keys_that_never_warmed():
     batch = reports(5, 9000, lambda key, second: second >= {0: 3000, 1: 50}.get(key, 9000))
     engine = engine_of(expire_after=3600)
     alerts = engine.process(batch) + engine.tick(0.0, ())
-    assert told(alerts) == [("k0", "silent", "open"), ("k0", "silent", "resolved")]
-    assert alerts[1].outcome == "expired"
+    assert told(alerts) == [("k0", "silent", step) for step in ("open", "update", "resolved")]
+    assert alerts[-1].outcome == "expired"
     assert (engine.stats().expired, engine.stats().never_warmed) == (2, 1)
 
 
@@ -166,7 +166,7 @@ def uploads(keys, rounds, stops=lambda key, turn: False, received=False):
 @pytest.mark.parametrize("keys", [4, 40])
 def test_a_key_that_uploads_in_batches_is_silent_only_when_it_misses_some(keys, received):
     batch = uploads(keys, 30, lambda key, turn: key == 1 and turn >= 15, received)
-    assert told(run(batch)) == [("k1", "silent", "open")]
+    assert told(run(batch)) == [("k1", "silent", "open"), ("k1", "silent", "update")]
 
 
 def test_one_upload_to_a_partition_of_its_own_teaches_no_rhythm():
@@ -236,7 +236,7 @@ def test_a_fleet_that_falls_silent_within_one_batch_is_seen():
 
 def test_keys_that_retire_one_by_one_within_one_batch_are_no_fleet():
     alerts = run(reports(40, 16_000, lambda key, at: key < 15 and at >= 1000 * (key + 1)))
-    assert (len(alerts), fleet_alerts(alerts)) == (15, [])
+    assert (len({alert.incident for alert in alerts}), fleet_alerts(alerts)) == (15, [])
 
 
 def test_a_whole_fleet_that_stops_is_one_fleet_alert_and_expires_as_such():

@@ -29,12 +29,12 @@ from tests.programs import program
 from tests.scraping import ROOT, get, samples, total
 
 
-def alert(key, score=2.0, reason="extreme"):
+def alert(key, score=2.0, reason="extreme", **more):
     return Alert(
         id=f"{key}", incident=f"{key}", status="open", stream="t", key=key, kind="point",
         reason=reason, detector="mad", score=score, time=None, started=None, summary="",
         fields={"a": FieldEvidence(1, (0, 1), 0.1), "b": FieldEvidence(9, (0, 1), 0.9)},
-        source=Source(),
+        source=Source(), **more,
     )  # fmt: skip
 
 
@@ -130,7 +130,8 @@ def test_a_short_incident_is_held_for_five_minutes(served, clock):
     clock.now += HOLD_SECONDS - 1
     report(recorder)
     [sample] = named(url).values()
-    assert (sample.value, sample.labels["field"], sample.labels["status"]) == (7, "b", "resolved")
+    assert (sample.value, sample.labels["field"], sample.labels["status"]) == (0, "b", "resolved")
+    assert total(url, "incident_peak") == 7
     clock.now += 2
     report(recorder)
     assert named(url) == {}
@@ -158,8 +159,31 @@ def test_a_flood_keeps_the_page_small_and_leaves_room_for_worse(served, clock):
     report(recorder, flood)
     assert first.keys() | {"severe", ""} <= named(url).keys()
     assert len(named(url)) <= CAPACITY + 1
-    assert len(get(f"{url}/metrics")[1]) < 40_000
+    assert len(get(f"{url}/metrics")[1]) < 60_000
     assert total(url, "open_incidents") == 50_000
+
+
+def test_an_open_incident_shows_its_present_score_beside_its_peak(served):
+    recorder, url = served
+    report(recorder, [alert("k", 30.0, severity="critical")], scores={"k": 1.5})
+    assert (named(url)["k"].value, named(url)["k"].labels["severity"]) == (1.5, "critical")
+    assert total(url, "incident_peak") == 30
+
+
+def test_no_warning_hides_a_critical_incident_however_low_that_scores(served, clock):
+    recorder, url = served
+    warnings = [alert(f"key-{number}", 1.2**number) for number in range(2 * CAPACITY)]
+    for each in warnings:
+        recorder.alerted([each])
+    dead = alert("dead", 1.0, "silent", severity="critical")
+    incidents = [*warnings, dead, msgspec.structs.replace(alert("dead", 90.0), incident="other")]
+    for each in incidents[-2:]:
+        recorder.alerted([each])
+    for _ in range(2):
+        report(recorder, incidents)
+        assert named(url)["dead"].labels["severity"] == "critical"
+        assert len(named(url)) <= CAPACITY
+        clock.now += 2 * HOLD_SECONDS
 
 
 def test_transaction_keys_stay_out_of_the_metrics(served):

@@ -79,7 +79,9 @@ def test_a_stored_snapshot_resumes_with_the_same_alerts(version, name):
     fixture = stored(version)[name]
     engine = restored(name, fixture["snapshot"])
     assert [alert.incident for alert in engine.open_incidents(0)] == fixture["open"]
-    assert resume(engine) == [
+    known = {alert["id"] for alert in fixture["alerts"]}
+    # Format 1's release had no update for an incident that becomes critical.
+    assert [a for a in resume(engine) if a["id"] in known or a["status"] != "update"] == [
         alert | {"score": pytest.approx(alert["score"], rel=1e-4)} for alert in fixture["alerts"]
     ]
 

@@ -136,6 +136,8 @@ def _judge(
                 record(
                     verdicts, row, Evidence(score, reason, 1, field.views[view], low, usual + reach)
                 )
+                moved, extent = abs(field.views[view] - usual), field.high - field.low
+                verdicts.size[row] = moved / extent if extent > 0 else 0.0
 
 
 @kernel

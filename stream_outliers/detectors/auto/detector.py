@@ -4,13 +4,14 @@ from math import isnan, nan
 
 import numpy as np
 
+from stream_outliers.batch import MAX_SENSITIVITY
 from stream_outliers.detectors.auto import joint
 from stream_outliers.detectors.auto.calibration import crowd_allowance
 from stream_outliers.detectors.auto.density import search_room
 from stream_outliers.detectors.auto.evidence import NOTHING, record
 from stream_outliers.detectors.auto.field import FIELD, step
 from stream_outliers.detectors.calibration import MAX_SCORE
-from stream_outliers.detectors.contract import Detector, Runs, Verdicts
+from stream_outliers.detectors.contract import RANGE_EVENTS, Detector, Runs, Verdicts
 from stream_outliers.detectors.neighbours.search import Search
 from stream_outliers.jit import array_at, kernel
 
@@ -40,6 +41,11 @@ def _score_runs(
                 joint.judge_together(runs, run, row, verdicts, groups, search)
             if not ready:
                 verdicts.score[row] = nan
+            if verdicts.score[row] * MAX_SENSITIVITY > 1:
+                at = verdicts.blame[row].argmax()
+                usual = fields[at].profile.range if fields[at].seen >= RANGE_EVENTS else 0.0
+                off = abs(values[row, at] - (verdicts.low[row, at] + verdicts.high[row, at]) / 2)
+                verdicts.size[row] = off / usual if usual > 0 and off > 0 else 0.0
 
 
 class AutoDetector(Detector):

@@ -16,7 +16,7 @@ from stream_outliers.detectors.calibration import (
     grading_type,
     make_grading,
 )
-from stream_outliers.detectors.contract import Detector, Runs, Verdicts
+from stream_outliers.detectors.contract import RANGE_EVENTS, RANGE_IN_SDS, Detector, Runs, Verdicts
 from stream_outliers.detectors.neighbours import window as neighbours
 from stream_outliers.detectors.neighbours.graph import relist
 from stream_outliers.detectors.neighbours.lanes import LANES
@@ -99,6 +99,14 @@ def _explain(
 
 
 @inlined
+def _size(verdicts: Verdicts, row: int, scales: Reals) -> float:
+    scale, detail = scales[verdicts.blame[row].argmax()], verdicts.detail[row]
+    if scale.seen < RANGE_EVENTS or scale.high == scale.low:
+        return 0.0
+    return abs(detail[0] - (detail[1] + detail[2]) / 2) / (RANGE_IN_SDS * scale.spread)
+
+
+@inlined
 def _floor(plan: Plan, header: Record, width: int, calibrated: bool) -> float:
     """The lowest that the line may lie."""
     if plan.method == LOF:
@@ -143,6 +151,7 @@ def _score_runs(
             _expect(verdicts, row, scales)
             if score * MAX_SENSITIVITY > 1:
                 _explain(verdicts, row, values, points, weights, search.slots[plan.k - 1])
+                verdicts.size[row] = _size(verdicts, row, scales)
             if not learn:
                 continue
 

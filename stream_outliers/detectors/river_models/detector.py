@@ -21,7 +21,14 @@ from stream_outliers.detectors.calibration import (
     grade,
     make_grading,
 )
-from stream_outliers.detectors.contract import YOUNG_EVENTS, Detector, Runs, Verdicts
+from stream_outliers.detectors.contract import (
+    RANGE_EVENTS,
+    RANGE_IN_SDS,
+    YOUNG_EVENTS,
+    Detector,
+    Runs,
+    Verdicts,
+)
 from stream_outliers.detectors.reasons import Reason
 from stream_outliers.detectors.resolution import ROUNDING
 from stream_outliers.detectors.river_models.models import Model, Recipe
@@ -38,6 +45,7 @@ from stream_outliers.records import record_type
 MAX_MODELS = 1000  # they lie outside the memory budget, at up to a megabyte each
 
 _USUAL_DEVIATIONS = 3.5
+_LEAST_SPREAD = 1e-120
 _CALIBRATION_BYTES = CALIBRATION.itemsize
 _ROUTINE = make_cut("iqr", passes=1)
 
@@ -70,7 +78,9 @@ def _scaling(events: Floats) -> tuple[list[float], list[float]]:
         moved = deviations[deviations > 0]  # the MAD of all is 0 for a coarsely quantised field
         spread = MAD_TO_SD * float(np.median(moved)) if len(moved) > 2 else 0.0
         centres.append(centre)
-        spreads.append(max(spread, ROUNDING * abs(centre), 1e-120) if len(values) else np.inf)
+        spreads.append(
+            max(spread, ROUNDING * abs(centre), _LEAST_SPREAD) if len(values) else np.inf
+        )
     return centres, spreads
 
 
@@ -125,11 +135,13 @@ class RiverDetector(Detector):
         verdicts.score[rows] = verdicts.low[rows] = verdicts.high[rows] = nan
         verdicts.reason[rows], verdicts.span[rows] = Reason.ISOLATED, 1
         scalings = np.full((2, rows.stop - rows.start, width), nan)
+        knows_range = np.zeros(rows.stop - rows.start, np.bool_)
         for index, values in enumerate(runs.values[rows].tolist()):
             learn = bool(runs.learn[rows.start + index])
             if seen.value >= self._first:
                 model = model or self._rebuild(ring, seen.value)
                 scalings[:, index] = model.centres, model.spreads
+                knows_range[index] = seen.value >= RANGE_EVENTS
                 raw = model.score(values)
                 verdicts.score[rows.start + index] = _grade_any(
                     scores_at, self._grading, raw, learn
@@ -148,3 +160,6 @@ class RiverDetector(Detector):
         verdicts.high[rows] = centres + _USUAL_DEVIATIONS * spreads
         deviations = np.minimum(np.abs(runs.values[rows] - centres) / spreads, LARGEST)
         verdicts.blame[rows] = np.nan_to_num(deviations) ** 2
+        lead = np.arange(len(deviations)), verdicts.blame[rows].argmax(axis=1)
+        knows_range &= spreads[lead] > np.maximum(ROUNDING * np.abs(centres[lead]), _LEAST_SPREAD)
+        verdicts.size[rows] = np.where(knows_range, deviations[lead] / RANGE_IN_SDS, 0.0)

@@ -7,7 +7,8 @@ judged from its first event. A key's state is a few hundred bytes.
 import numpy as np
 
 from stream_outliers.arrays import Floats, Record
-from stream_outliers.detectors.contract import Detector, Runs, Verdicts
+from stream_outliers.batch import MAX_SENSITIVITY
+from stream_outliers.detectors.contract import RANGE_IN_SDS, Detector, Runs, Verdicts
 from stream_outliers.detectors.reasons import Reason
 from stream_outliers.detectors.sorted_window import count_below, kth_gap, quantile, slide
 from stream_outliers.detectors.transaction.bursts import PACE, PACE_POOL, burst_score
@@ -92,6 +93,17 @@ def _compare(amounts: Record, pool: Record, amount: float) -> tuple[float, float
 
 
 @kernel
+def _size(amounts: Record, pool: Record, amount: float) -> float:
+    """In money, not its logarithm: an amount that is too small is never far off."""
+    window = amounts.ordered[: min(amounts.seen, _WINDOW)]
+    if len(window) < _NEIGHBOURS:
+        return 0.0
+    spread = max(_own_spread(window), pool.spread, _LEAST_SPREAD)
+    excess = amount - amounts.origin - quantile(window, 0.5) / _TICKS
+    return abs(np.expm1(excess)) / (2 * np.sinh(RANGE_IN_SDS / 2 * spread))
+
+
+@kernel
 def _learn(amounts: Record, pool: Record, amount: float) -> None:
     held = min(amounts.seen, _WINDOW)
     if held == 0:
@@ -126,6 +138,8 @@ def _judge_amount(
     if not np.isnan(score):
         near, far = np.sign(value) * np.exp(low), np.sign(value) * np.exp(min(high, 300.0))
         verdicts.low[row, field], verdicts.high[row, field] = min(near, far), max(near, far)
+    if score * MAX_SENSITIVITY > 1 and score > verdicts.blame[row, verdicts.blame[row].argmax()]:
+        verdicts.size[row] = _size(amounts, pool, amount)
     if runs.learn[row]:
         if not np.isnan(score):
             learn_widening(_widening(amounts, pool), score > _NEAR, _NEAR_SHARE)
@@ -154,6 +168,7 @@ def _score_runs(runs: Runs, verdicts: Verdicts) -> None:
             burst = burst_score(pace, pace_pool, runs.times[row], runs.learn[row], detail)
             is_burst = burst > 0 and not worst >= burst
             verdicts.score[row] = burst if is_burst else worst
+            verdicts.size[row] *= not is_burst
             verdicts.reason[row] = Reason.BURST.value if is_burst else Reason.AMOUNT.value
 
 
@@ -162,6 +177,7 @@ class TransactionDetector(Detector):
 
     field_type, key_type = _AMOUNTS, PACE
     shared_field_type, shared_type = _POOL, PACE_POOL
+    highest_score = 100.0
     in_arrival_order = judges_young_keys = standalone_alerts = True
 
     def score(self, runs: Runs, verdicts: Verdicts) -> None:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from stream_outliers.alert import FieldEvidence
+from stream_outliers.alert import FieldEvidence, Worst, instant
+from stream_outliers.arrays import Record
 from stream_outliers.detectors.contract import Verdicts
 from stream_outliers.detectors.reasons import MEANINGS, Reason
 
@@ -51,13 +52,18 @@ def _evidence(finding: Finding, index: int, share: float) -> FieldEvidence:
     value = finding.values[index]
     low = float(finding.verdicts.low[finding.row, index])
     high = float(finding.verdicts.high[finding.row, index])
+    is_limit = finding.verdicts.reason[finding.row] == Reason.LIMIT
+    return FieldEvidence(value, _expected(value, low, high, is_limit), round(share, 3))
+
+
+def _expected(value: float, low: float, high: float, exact: bool = False) -> tuple[float, float]:
     if not (isfinite(low) and isfinite(high)):
         low = high = value
     elif high - low < _CONSTANT * max(abs(low), abs(high)) or high - low < 1e-100:
         low = high = float(f"{(low + high) / 2:.11g}") if abs(high) > 1e-100 else 0.0
-    elif finding.verdicts.reason[finding.row] != Reason.LIMIT:
+    elif not exact:
         low, high = _rounded(low, high)
-    return FieldEvidence(value, (low, high), round(share, 3))
+    return low, high
 
 
 def _narrowed(measured: float, usual: tuple[float, float], score: float) -> tuple[float, float]:
@@ -111,13 +117,27 @@ def explain(finding: Finding) -> Explanation:
     return Explanation(reason.name.lower(), fields, summary)
 
 
-def explain_ending(finding: Finding, before: Explanation, recovered: bool) -> Explanation:
-    """How the fields of an incident stand at the event that resolves it."""
-    fields = dict(before.fields)
-    for index, name in enumerate(finding.names):
-        if name in fields and not isnan(finding.values[index]):
-            fields[name] = _evidence(finding, index, fields[name].share)
-    name, lead = next(iter(fields.items()))
+def worst_moment(finding: Finding, course: Record) -> Worst:
+    time, value, low, high = course["worst"].tolist()
+    return Worst(instant(time), finding.names[course["field"]], value, _expected(value, low, high))
+
+
+def explain_ending(
+    finding: Finding, course: Record, before: Explanation, recovered: bool
+) -> Explanation:
+    """How the fields of an incident stand when it resolves. That event may lack the blamed one."""
+    fields = {
+        name: _evidence(finding, index, before.fields[name].share)
+        for index, name in enumerate(finding.names)
+        if name in before.fields and not isnan(finding.values[index])
+    }
+    name, lead = next(iter(before.fields.items()))
+    if course["peak"]:
+        name, (_, latest, low, high) = finding.names[course["field"]], course["latest"].tolist()
+        share = before.fields.get(name, lead).share
+        fields[name] = FieldEvidence(latest, _expected(latest, low, high), share)
+    lead = fields.setdefault(name, lead)
+    fields = dict(sorted(fields.items(), key=lambda item: -item[1].share))
     ending = "is back to normal" if recovered else "has settled at a new baseline"
     value = number(lead.value, (lead.expected[1] - lead.expected[0]) / 10)
     return Explanation(before.reason, fields, f"{name} {ending}, and is now {value}")

@@ -5,7 +5,7 @@ from collections import Counter, OrderedDict
 import numpy as np
 from msgspec.structs import replace
 
-from stream_outliers.alert import Alert, closed, digest
+from stream_outliers.alert import Alert, closed, digest, escalated
 from stream_outliers.engine.keys.table import KeyTable
 from stream_outliers.engine.scoring.arrivals import PlacedAlert
 
@@ -23,6 +23,7 @@ class Fleet:
         self._recent: OrderedDict[str, PlacedAlert] = OrderedDict()
         self._recent_keys: Counter[str | None] = Counter()
         self._members: set[str] = set()
+        self._critical: set[str] = set()  # among the members
         self._ends_below = 0.0
         self.open: Alert | None = None
 
@@ -38,6 +39,8 @@ class Fleet:
             elif alert.status == "open" and not alert.standalone:
                 size = size or self._size()
                 alerts += self._note(place, alert, size)
+            if alert.severity == "critical" and alert.status != "resolved":
+                alerts += self._note_critical(alert)
         return alerts
 
     def forget(self, endings: list[Alert]) -> list[Alert]:
@@ -45,12 +48,28 @@ class Fleet:
         for alert in endings:
             self._drop_recent(alert.incident)
             self._members.discard(alert.incident)
+            self._critical.discard(alert.incident)
         if not self.open or len(self._members) >= self._ends_below:
             return []
         latest, last = self.open, endings[-1]
         self.open, self._members = None, set()
         time = max(filter(None, [latest.time, last.time]), default=None)
         return [replace(closed(latest, last.outcome or "recovered"), time=time)]
+
+    def _note_critical(self, alert: Alert) -> list[Alert]:
+        if alert.incident in self._members:
+            self._critical.add(alert.incident)
+        elif alert.incident in self._recent:
+            self._recent[alert.incident] = self._recent[alert.incident][0], alert
+        if not self.open or self.open.severity == "critical" or not self._is_critical():
+            return []
+        summary = f"{len(self._critical)} of the keys that alerted together are critical"
+        time = max(filter(None, [self.open.time, alert.time]), default=None)
+        self.open = escalated(self.open, time, summary)
+        return [self.open]
+
+    def _is_critical(self) -> bool:
+        return 2 * len(self._critical) > len(self._members)
 
     def _size(self) -> int:
         regular = int(np.count_nonzero(self._keys.records["seen"] >= _REGULAR_EVENTS))
@@ -74,7 +93,9 @@ class Fleet:
 
     def _announce(self, last: Alert, size: int) -> Alert:
         self._members, self._ends_below = set(self._recent), len(self._recent) / 2
-        silent = sum(alert.reason == "silent" for _, alert in self._recent.values())
+        members = [alert for _, alert in self._recent.values()]
+        self._critical = {alert.incident for alert in members if alert.severity == "critical"}
+        silent = sum(alert.reason == "silent" for alert in members)
         what = "fell silent" if 2 * silent > len(self._recent) else "alerted"
         affected, incident = len(self._recent_keys), digest("fleet", last.incident)
         self._recent.clear()
@@ -87,7 +108,9 @@ class Fleet:
             kind="collective",
             reason="fleet",
             detector="fleet",
+            severity="critical" if self._is_critical() else "warning",
             score=1.0,
+            peak=1.0,
             fields={},
             summary=f"at least {affected} of {max(size, affected)} keys {what} together",
         )

@@ -8,6 +8,7 @@ import numpy as np
 from stream_outliers.arrays import Ints, Record
 from stream_outliers.detectors.contract import Runs, Verdicts
 from stream_outliers.detectors.reasons import COLLECTIVE, KIND_OF_REASON, POINT, Reason, by_reason
+from stream_outliers.engine.incidents.course import COURSE, follow_course
 from stream_outliers.jit import array_at, kernel
 
 INCIDENT = np.dtype(
@@ -31,6 +32,7 @@ INCIDENT = np.dtype(
         ("settled", "?"),  # the last incident ended at a new baseline
         ("open", "?"),
         ("returned", "?"),  # one of those values was back
+        ("course", COURSE),
     ],
     align=True,
 )
@@ -197,12 +199,18 @@ def _follow(incident: Record, runs: Runs, verdicts: Verdicts, row: int, settle: 
 
 @kernel
 def follow_incidents(
-    runs: Runs, incident_at: int, verdicts: Verdicts, settle: bool, changes: Ints
+    runs: Runs,
+    incident_at: int,
+    verdicts: Verdicts,
+    settle: bool,
+    changes: Ints,
+    courses: np.ndarray,
 ) -> int:
     """Advance each key's incident, which lies `incident_at` bytes into its block.
 
     Scores already include the sensitivity, and NaN means no verdict. With `settle`, an incident
-    may end at a new baseline. Fills `changes` with (row, Change, kind), and returns how many.
+    may end at a new baseline. Fills `changes` with (row, Change, kind) and `courses` with the
+    incident's course at each, and returns how many.
     """
     count = 0
     for run in range(len(runs.states)):
@@ -211,7 +219,12 @@ def follow_incidents(
             if isnan(verdicts.score[row]):
                 continue
             change = _follow(incident, runs, verdicts, row, settle)
+            if incident.open or change != Change.NONE.value:
+                opens = change == Change.OPEN.value
+                if follow_course(incident.course, runs, verdicts, row, opens) and not opens:
+                    change = Change.UPDATE.value if incident.open else change
             if change != Change.NONE.value:
+                courses[count] = incident.course
                 changes[count, 0], changes[count, 1], changes[count, 2] = row, change, incident.kind
                 count += 1
     return count

@@ -1,14 +1,33 @@
 """The open incidents of a stream, and the alerts that start, change and end them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from datetime import timedelta
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from stream_outliers.alert import Alert, Outcome, Source, closed, digest, instant
+from stream_outliers.alert import (
+    Alert,
+    Outcome,
+    Severity,
+    Source,
+    cause_of,
+    closed,
+    digest,
+    escalated,
+    instant,
+)
+from stream_outliers.arrays import Record
 from stream_outliers.detectors.reasons import KINDS
-from stream_outliers.engine.incidents.explain import Explanation, Finding, explain, explain_ending
+from stream_outliers.engine.incidents.explain import (
+    Explanation,
+    Finding,
+    explain,
+    explain_ending,
+    worst_moment,
+)
 from stream_outliers.engine.incidents.lifecycle import Change
+from stream_outliers.engine.incidents.severity import is_critical_at_once
 
 SILENCE = "silence"
 
@@ -45,6 +64,10 @@ class OpenIncidents:
         alerts = [alert for incidents in self._open.values() for alert in incidents.values()]
         return [alert for alert in alerts if partition in (None, alert.source.partition or 0)]
 
+    def __iter__(self) -> Iterator[tuple[int, Alert]]:
+        """Each latest alert, after its key's slot."""
+        return ((slot, alert) for slot, each in self._open.items() for alert in each.values())
+
     def is_silent(self, slot: int) -> bool:
         return SILENCE in self._open.get(slot, ())
 
@@ -59,23 +82,27 @@ class OpenIncidents:
 
     def standalone(self, event: Event, detector: str, kind: int, finding: Finding) -> Alert:
         alert = self._opening(event, detector, explain(finding), KINDS[kind], _score(finding))
-        return replace(alert, standalone=True)
+        critical = is_critical_at_once(finding.verdicts, finding.row)
+        return replace(alert, standalone=True, severity=_severity(critical))
 
     def record(
-        self, event: Event, detector: str, change: int, kind: int, finding: Finding
+        self, event: Event, detector: str, change: int, kind: int, finding: Finding, course: Record
     ) -> Alert:
         """The alert for a change that `lifecycle.follow_incidents` found."""
-        score = _score(finding)
+        score, critical = _score(finding), course["severity"]["critical"]
         if change == Change.OPEN:
             alert = self._opening(event, detector, explain(finding), KINDS[kind], score)
-            return self.keep(event.slot, alert)
+            return self.keep(event.slot, replace(alert, severity=_severity(critical)))
         latest = self._take(event.slot, detector)
+        if course["peak"]:
+            peak, worst = max(latest.peak, _rounded(course["peak"])), worst_moment(finding, course)
+            latest = replace(latest, severity=_severity(critical), peak=peak, worst=worst)
         if change == Change.UPDATE:
             details = explain(finding)._asdict() | {"kind": KINDS[kind], "score": score}
             return self.keep(event.slot, self._sequel(latest, event, "update", **details))
         recovered = change == Change.RECOVERED
         before = Explanation(latest.reason, latest.fields, latest.summary)
-        details = explain_ending(finding, before, recovered)._asdict()
+        details = explain_ending(finding, course, before, recovered)._asdict()
         outcome = "recovered" if recovered else "new_baseline"
         return self._sequel(latest, event, "resolved", outcome=outcome, score=score, **details)
 
@@ -84,6 +111,15 @@ class OpenIncidents:
         summary = f"has stopped reporting; it usually reports every {_duration(typical_gap)}"
         explanation = Explanation("silent", {}, f"{last.key or 'the stream'} {summary}")
         return self.keep(last.slot, self._opening(last, SILENCE, explanation, "collective", 1.0))
+
+    def prolong_silence(self, slot: int, seconds: float) -> list[Alert]:
+        """The update for a silence that has lasted, unless it is critical already."""
+        latest = self._open[slot][SILENCE]
+        if latest.severity == "critical":
+            return []
+        time = latest.started and latest.started + timedelta(seconds=seconds)
+        summary = f"{latest.key or 'the stream'} has not reported for {_duration(seconds)}"
+        return [self.keep(slot, escalated(latest, time, summary))]
 
     def end_silence(self, event: Event) -> Alert:
         summary = f"{event.key or 'the stream'} is reporting again"
@@ -117,6 +153,7 @@ class OpenIncidents:
             kind=kind,
             detector=detector,
             score=score,
+            peak=score,
             time=time,
             started=time,
             source=source,
@@ -126,10 +163,18 @@ class OpenIncidents:
     def _sequel(self, latest: Alert, event: Event, status: str, **details: Any) -> Alert:
         source = self._source(event)
         identity = digest(latest.incident, status, source, event.part)
-        time = instant(event.time)
-        return replace(latest, id=identity, status=status, time=time, source=source, **details)
+        details |= {"time": instant(event.time), "cause": cause_of(latest)}
+        return replace(latest, id=identity, status=status, source=source, **details)
+
+
+def _severity(critical: bool) -> Severity:
+    return "critical" if critical else "warning"
 
 
 def _score(finding: Finding) -> float:
+    return _rounded(finding.verdicts.score[finding.row])
+
+
+def _rounded(score: float) -> float:
     # Five digits hide rounding that may differ between processors.
-    return float(f"{finding.verdicts.score[finding.row]:.5g}")
+    return float(f"{score:.5g}")

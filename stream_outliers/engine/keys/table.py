@@ -28,6 +28,7 @@ KEY = np.dtype(
         ("run", "i4"),  # scratch, while a batch is grouped
         ("ready", "?"),
         ("silent", "?"),
+        ("long_silent", "?"),
         ("arrivals", "u1"),  # separate times at which it was heard: an upload is one
         ("favour", "u1"),  # see memory.favours
     ],

@@ -58,6 +58,7 @@ def excuse_changes(
                     blame = min(abs(2 * value - low - high) / (high - low), MAX_SCORE)
                 verdicts.blame[row, index], worst = blame, max(worst, blame)
             verdicts.score[row] = min(verdicts.score[row], worst * sensitivity)
+            verdicts.size[row] = min(verdicts.size[row], worst / 2)  # it was the excused field's
             _describe_value(runs, verdicts, row)
 
 

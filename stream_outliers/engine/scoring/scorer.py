@@ -7,6 +7,7 @@ import numpy as np
 from stream_outliers.arrays import Ints
 from stream_outliers.detectors.contract import Verdicts, blank_verdicts
 from stream_outliers.detectors.reasons import KIND_OF_REASON, Reason
+from stream_outliers.engine.incidents.course import COURSE
 from stream_outliers.engine.incidents.explain import Finding
 from stream_outliers.engine.incidents.lifecycle import follow_incidents
 from stream_outliers.engine.keys.fields import ABSENT
@@ -77,6 +78,7 @@ class Scorer:
             excuse_changes(state.fields.rules, group.numbers, group.runs, verdicts, sensitivity)
         if state.fields.has_limits and index == 0:
             enforce_limits(state.fields.rules, group.numbers, group.runs, verdicts)
+        np.minimum(verdicts.score, detector.highest_score, out=verdicts.score)
         return verdicts
 
     def _hold_back(self, verdicts: Verdicts, held: Ints) -> None:
@@ -97,12 +99,15 @@ class Scorer:
                 alert = state.incidents.standalone(arrivals.event(at), label, kind, finding)
                 yield arrivals.events_before + at, alert
             return
-        changes = np.empty((len(group.rows), 3), np.int64)
+        changes, courses = (
+            np.empty((len(group.rows), 3), np.int64),
+            np.empty(len(group.rows), COURSE),
+        )
         incident_at, settle = group.layout.incidents_at[index], state.stream.new_baseline
-        count = follow_incidents(group.runs, incident_at, verdicts, settle, changes)
-        for row, change, kind in changes[:count].tolist():
+        count = follow_incidents(group.runs, incident_at, verdicts, settle, changes, courses)
+        for (row, change, kind), course in zip(changes[:count].tolist(), courses, strict=False):
             at, finding = int(group.rows[row]), self._finding(group, row, verdicts)
-            alert = state.incidents.record(arrivals.event(at), label, change, kind, finding)
+            alert = state.incidents.record(arrivals.event(at), label, change, kind, finding, course)
             yield arrivals.events_before + at, alert
 
     def _finding(self, group: Group, row: int, verdicts: Verdicts) -> Finding:

@@ -32,6 +32,7 @@ LAST_EVENT = np.dtype(
         ("time", "f8"),
         ("typical_gap", "f8"),
         ("patience", "f8"),
+        ("unheard", "f8"),  # for how long, by the partition's clock
     ]
 )
 
@@ -157,8 +158,9 @@ def keep_time(
             last = returns[returned]
             last.row, last.touched, last.position = row, key.touched, key.position
             last.time, last.typical_gap, last.patience = key.time, key.typical_gap, patience
+            last.unheard = clock.elapsed + clock.idle - key.heard
             returned += 1
-            key.silent = False
+            key.silent = key.long_silent = False
         if not np.isnan(time) and not _is_plausible(key, time):
             time = times[row] = np.nan
             implausible += 1

@@ -7,6 +7,7 @@ import numpy as np
 
 from stream_outliers.arrays import Floats, Ints
 from stream_outliers.engine.incidents.open_incidents import Event
+from stream_outliers.engine.incidents.severity import long_silence
 from stream_outliers.engine.scoring.arrivals import Arrivals, PlacedAlert
 from stream_outliers.engine.state import StreamState
 from stream_outliers.engine.timing.clock import GAPS_TO_KNOW_RHYTHM, find_idle, measure_patience
@@ -38,7 +39,7 @@ class Silence:
     def on_return(self, arrivals: Arrivals, returns: np.ndarray) -> list[PlacedAlert]:
         """Resolve silences; one that began and ended between two sweeps is opened first."""
         state, alerts = self._state, []
-        for row, touched, position, time, typical_gap, patience in returns.tolist():
+        for row, touched, position, time, typical_gap, patience, unheard in returns.tolist():
             event = arrivals.event(row)
             if not state.incidents.is_silent(event.slot):
                 if not self._wanted or state.keys.twins(event.slot):
@@ -48,7 +49,12 @@ class Silence:
                     continue
                 last = event._replace(position=position, time=time, part=0)
                 alerts.append((touched + 1, state.incidents.fall_silent(last, typical_gap)))
-            alerts.append((arrivals.events_before + row, state.incidents.end_silence(event)))
+            place, long = arrivals.events_before + row, long_silence(patience)
+            if unheard > long and not self._held_throughout(
+                event.key, time + long, event.time, patience
+            ):
+                alerts += [(place, a) for a in state.incidents.prolong_silence(event.slot, long)]
+            alerts.append((place, state.incidents.end_silence(event)))
         return alerts
 
     def tick(self, now: float, caught_up: Collection[int]) -> list[PlacedAlert]:
@@ -65,6 +71,7 @@ class Silence:
         )
         slots = self._unmuted(found[0, :silent])
         alerts = [self._announce(slot) for slot in slots.tolist() if not self._has_moved(slot)]
+        alerts += self._prolong(readings)
         if expired:
             state.stats.expired += expired
             alerts += [(state.stats.events, alert) for alert in state.give_up(found[1, :expired])]
@@ -92,6 +99,22 @@ class Silence:
                     clocks["idle"][partition] += now - since
                 standing[partition] = now, steps
         self._standing_since = standing
+
+    def _prolong(self, readings: Floats) -> list[PlacedAlert]:
+        """Make the silences that have lasted critical, and note when the others will have."""
+        state, records = self._state, self._state.keys.records
+        slots = np.flatnonzero(records["silent"] & ~records["long_silent"])
+        keys, patience = records[slots], np.empty(len(slots))
+        measure_patience(keys, float(state.stream.min_silence), patience)
+        long = np.array([long_silence(each) for each in patience.tolist()])
+        np.minimum.at(self._due, keys["partition"], keys["heard"] + long)
+        lasted = self._unmuted(slots[readings[keys["partition"]] - keys["heard"] > long])
+        records["long_silent"][lasted] = True
+        return [
+            (state.stats.events, alert)
+            for slot, seconds in zip(lasted.tolist(), long[np.isin(slots, lasted)], strict=True)
+            for alert in state.incidents.prolong_silence(slot, seconds)
+        ]
 
     def _has_moved(self, slot: int) -> bool:
         """Has the key reported since, on another partition? Then it is not awaited here."""

@@ -25,6 +25,11 @@ def raised_at(alert: Alert) -> int:
     return -1 if alert.source.offset is None else alert.source.offset
 
 
+def _order(alert: Alert) -> tuple[int, bool]:
+    """A silence becomes critical with no further event."""
+    return raised_at(alert), alert.severity == "critical"
+
+
 def _is_last(alert: Alert) -> bool:
     return alert.status == "resolved" or alert.standalone is True
 
@@ -82,7 +87,7 @@ class AnnouncedIncidents:
             latest = self.open.get(incident)
             if latest is None:
                 self.unconfirmed.add(incident)
-            if latest is None or raised_at(alert) > raised_at(latest):
+            if latest is None or _order(alert) > _order(latest):
                 self.open[incident] = alert
 
     def forget(self, before: int) -> None:

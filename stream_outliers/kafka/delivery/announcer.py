@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import msgspec
 import numpy as np
 
-from stream_outliers.alert import Alert, Outcome, closed
+from stream_outliers.alert import Alert, Outcome, closed, gravity
 from stream_outliers.batch import Batch
 from stream_outliers.kafka.clients.interface import BrokerError, Outgoing, Partition
 from stream_outliers.kafka.context import Context
@@ -42,7 +42,8 @@ class Announcer:
         state.announced.doubt_all()
         self.settle(state)
         for alert in self._known(state):
-            if alert.incident not in state.announced.open:
+            announced = state.announced.open.get(alert.incident)
+            if announced is None or gravity(alert)[0] > gravity(announced)[0]:
                 self._send(state, alert)
 
     def settle(self, state: PartitionState) -> None:

@@ -1,0 +1,64 @@
+"""What an open incident has come to: its peak, its worst moment, its severity and its present."""
+
+from math import isnan
+
+import numpy as np
+
+from stream_outliers.arrays import Record
+from stream_outliers.detectors.contract import Runs, Verdicts
+from stream_outliers.engine.incidents.severity import SEVERITY, weigh
+from stream_outliers.jit import kernel
+
+_READING = np.dtype([("time", "f8"), ("value", "f8"), ("low", "f8"), ("high", "f8")])
+
+COURSE = np.dtype(
+    [
+        ("peak", "f8"),  # 0 in an incident from a release that kept no course
+        ("score", "f8"),  # the present one
+        ("field", "i8"),  # the blamed one, which both readings are of
+        ("worst", _READING),  # its range is the one expected when the field was first blamed
+        ("latest", _READING),
+        ("severity", SEVERITY),
+    ],
+    align=True,
+)
+
+
+@kernel
+def _read(reading: Record, runs: Runs, verdicts: Verdicts, row: int, field: int) -> None:
+    reading.time, reading.value = runs.times[row], runs.values[row, field]
+    reading.low, reading.high = verdicts.low[row, field], verdicts.high[row, field]
+
+
+@kernel
+def _note_worst(course: Record, runs: Runs, verdicts: Verdicts, row: int) -> None:
+    """Scores level off and expectations follow a fault, so within a field the values decide."""
+    lead, worst = verdicts.blame[row].argmax(), course.worst
+    value, usual = runs.values[row, course.field], (worst.low + worst.high) / 2
+    takes_over = course.peak == 0 or (lead != course.field and verdicts.score[row] > course.peak)
+    if takes_over and not isnan(runs.values[row, lead]):
+        course.field = lead
+        _read(worst, runs, verdicts, row, lead)
+    elif abs(value - usual) > abs(worst.value - usual):
+        worst.time, worst.value = runs.times[row], value
+
+
+@kernel
+def follow_course(course: Record, runs: Runs, verdicts: Verdicts, row: int, opens: bool) -> bool:
+    """Take in any event of an incident, from its first to its last. Has it just become critical?"""
+    score, severity = verdicts.score[row], course.severity
+    if opens:
+        course.peak, course.field, course.latest.time = 0.0, 0, runs.times[row]
+        severity.size_seconds, severity.events = 0.0, 0
+        severity.sure = severity.critical = False
+    course.field = min(course.field, runs.values.shape[1] - 1)  # a young key may lose a field
+    was_critical = severity.critical
+    if score > 1:
+        weigh(severity, verdicts, row, runs.times[row] - course.latest.time)
+        _note_worst(course, runs, verdicts, row)
+        course.peak, course.score = max(course.peak, score), score
+        course.latest.time = runs.times[row]
+    if not isnan(runs.values[row, course.field]):
+        _read(course.latest, runs, verdicts, row, course.field)
+        course.score = score
+    return severity.critical and not was_critical
