@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from stream_outliers.arrays import Flags, Floats, Ints
 
 MAX_FIELDS = 512
 MAX_KEY_LENGTH = 1024
+MAX_CONTEXT_LENGTH = 256  # longer text is cut
 MAX_SENSITIVITY = 4.0
 LARGEST = 1e100  # a finite value past this counts as this, so that its square is finite too
 
@@ -37,6 +40,7 @@ class Batch:
     partitions: Ints  # 0 for files
     positions: Ints  # the offset, or the data row counted from 0
     rejections: list[Rejection] = field(default_factory=list)
+    texts: dict[str, np.ndarray] = field(default_factory=dict)  # unwatched; per event, a str or ""
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -51,4 +55,5 @@ class Batch:
             partitions=self.partitions[rows],
             positions=self.positions[rows],
             rejections=[],
+            texts={name: column[rows] for name, column in self.texts.items()},
         )

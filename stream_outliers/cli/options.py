@@ -39,6 +39,8 @@ _STREAM_FLAGS = [
     _flag("--fields", "Fields to watch.  [default: every numeric field]",
           metavar="A,B", callback=_names),
     _flag("--ignore", "Fields not to watch.", metavar="A,B", callback=_names),
+    _flag("--context", "Fields to copy into alerts, such as a site. They are not watched.",
+          metavar="A,B", callback=_names),
     _flag("--timezone", "Zone of times without one, and of daily patterns.  [default: UTC]",
           metavar="ZONE"),
     _flag("--missing", "Codes that stand for a missing value, such as -200.",

@@ -1,5 +1,6 @@
 """How events are read out of messages and files."""
 
+from math import inf
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
@@ -7,11 +8,26 @@ from zoneinfo import ZoneInfo
 from msgspec import Meta
 
 from stream_outliers.config.base import Name, Settings
+from stream_outliers.config.patterns import Patterns
+
+MAX_CONTEXT_FIELDS = 16
 
 Names = Annotated[tuple[Name, ...], Meta(min_length=1)]
 DateOrder = Literal["dmy", "mdy"]
 DecimalMark = Literal[".", ","]
 TimeUnit = Literal["s", "ms", "us", "ns", "excel"]
+
+
+class Limit(Settings, frozen=True, kw_only=True):
+    """`[[stream.field.NAME.limit]]`: other hard limits for some keys."""
+
+    keys: Patterns
+    min: float | None = None
+    max: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.min is None and self.max is None:
+            raise ValueError("this limit does nothing: set min or max")
 
 
 class FieldSettings(Settings, frozen=True, kw_only=True):
@@ -24,11 +40,21 @@ class FieldSettings(Settings, frozen=True, kw_only=True):
     direction: Literal["up", "down", "both"] = "both"
     min: float | None = None
     max: float | None = None
+    limit: tuple[Limit, ...] = ()
     min_change: Annotated[float, Meta(ge=0)] = 0.0
 
     def __post_init__(self) -> None:
-        if self.min is not None and self.max is not None and self.min > self.max:
-            raise ValueError(f"min ({self.min}) is above max ({self.max})")
+        for low, high in map(self.bounds, (None, *self.limit)):
+            if low > high:
+                raise ValueError(f"min ({low}) is above max ({high})")
+
+    def bounds(self, limit: Limit | None = None) -> tuple[float, float]:
+        """The hard limits, with those of `limit` in place of the field's own."""
+        tables = (limit, self) if limit else (self,)
+        return (
+            next((table.min for table in tables if table.min is not None), -inf),
+            next((table.max for table in tables if table.max is not None), inf),
+        )
 
 
 class Reading(Settings, frozen=True, kw_only=True):
@@ -38,6 +64,7 @@ class Reading(Settings, frozen=True, kw_only=True):
     time: Name | Names | None = None
     fields: Names | None = None
     ignore: tuple[Name, ...] = ()
+    context: Annotated[tuple[Name, ...], Meta(max_length=MAX_CONTEXT_FIELDS)] = ()
     timezone: Name = "UTC"
     time_unit: TimeUnit | None = None
     time_format: Name | None = None
@@ -62,6 +89,9 @@ class Reading(Settings, frozen=True, kw_only=True):
             raise ValueError(
                 f"unknown encoding '{self.encoding}'; use a name such as cp1252"
             ) from None
+        watched = {name.casefold() for name in self.fields or ()}
+        if both := [name for name in self.context if name.casefold() in watched]:
+            raise ValueError(f"'{both[0]}' is in both fields and context, which is never watched")
         if self.registry and urlsplit(self.registry).scheme not in ("http", "https"):
             raise ValueError("registry must be an http:// or https:// address")
 

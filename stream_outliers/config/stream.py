@@ -7,11 +7,12 @@ from msgspec import Meta
 from msgspec.structs import force_setattr
 
 from stream_outliers.batch import MAX_SENSITIVITY
-from stream_outliers.config.base import Name, Seconds, Settings
+from stream_outliers.config.base import Seconds, Settings
 from stream_outliers.config.detector import DetectorSettings
+from stream_outliers.config.patterns import Patterns
 from stream_outliers.config.reading import FieldSettings, Reading
 
-JUDGING_RULES = ("type", "direction", "min", "max", "min_change")  # the rest are about reading
+JUDGING_RULES = ("type", "direction", "min", "max", "limit", "min_change")  # the rest read
 
 Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 
@@ -19,17 +20,21 @@ Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 class Mute(Settings, frozen=True, kw_only=True):
     """`[[stream.mute]]`: keys and times at which not to alert, or not to learn."""
 
-    keys: Name | tuple[Name, ...] = "*"
+    keys: Patterns = "*"
+    fields: Patterns | None = None
     start: datetime | None = None
     end: datetime | None = None
     daily: tuple[time, time] | None = None
     days: tuple[Weekday, ...] | None = None
     alert: bool = False
     learn: bool = True
+    comment: str = ""
 
     def __post_init__(self) -> None:
         if self.alert and self.learn:
             raise ValueError("this mute does nothing: set alert or learn to false")
+        if self.fields is not None and (self.alert or not self.fields):
+            raise ValueError("a mute with fields names at least one, and cannot have alert = true")
         if self.daily and (self.daily[0] == self.daily[1] or any(t.tzinfo for t in self.daily)):
             raise ValueError("daily takes two different times of day, without a zone")
         comparable = self.start and self.end and bool(self.start.tzinfo) == bool(self.end.tzinfo)
@@ -61,6 +66,10 @@ class Stream(Reading, frozen=True, kw_only=True):
         if self.preset == "transaction" and self.detector != (DetectorSettings(),):
             raise ValueError("the transaction preset has its own detector, which takes no options")
         self._check_rules_apply()
+
+    @property
+    def reports_silence(self) -> bool:
+        return self.silence and self.preset == "sensor"
 
     def _check_rules_apply(self) -> None:
         watched = {name.casefold() for name in self.fields or self.field}

@@ -138,6 +138,8 @@ class Engine:
 
         arrivals = Arrivals(state, batch, slots, events_before)
         raised = self._silence.on_return(arrivals, returns[:returned]) if returned else []
+        if state.stream.reports_silence:
+            state.contexts.note(slots, batch.texts)
         raised = self._finish(raised + self._scorer.score(arrivals, trace))
         if not replay:
             return self._fleet.watch(raised)
@@ -166,4 +168,5 @@ def _in_kernel_types(batch: Batch) -> Batch:
         batch.key_codes,
         plain(batch.partitions, np.int64),
         plain(batch.positions, np.int64),
+        texts=batch.texts,
     )

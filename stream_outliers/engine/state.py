@@ -11,6 +11,7 @@ from stream_outliers.detectors.transaction.detector import TransactionDetector
 from stream_outliers.engine.incidents.lifecycle import INCIDENT
 from stream_outliers.engine.incidents.open_incidents import OpenIncidents
 from stream_outliers.engine.keys.blocks import Blocks
+from stream_outliers.engine.keys.context import LastContexts
 from stream_outliers.engine.keys.fields import FieldTable
 from stream_outliers.engine.keys.memory import Account, MemoryBudget, least_valued
 from stream_outliers.engine.keys.shared_state import SharedState
@@ -33,7 +34,7 @@ class StreamState:
         self.stream, self.file, self.mutes = stream, file, Mutes(stream)
         self.stats = EngineStats()
         self.account = Account(budget)
-        self.keys = KeyTable()
+        self.keys, self.contexts = KeyTable(), LastContexts()
         self.fields = FieldTable(stream)
         self.blocks = Blocks(self.keys, self.detectors, self.account)
         self.incidents = OpenIncidents(stream.name or file or "", stream.topic, file)

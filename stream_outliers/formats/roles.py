@@ -24,8 +24,9 @@ class Roles:
         self.reading = reading
         fields = [*(reading.fields or ()), *reading.field]
         fields += [part for name in fields for part in self.ratio_of(name) or ()]
-        self.mentioned = (*reading.key_names, *reading.time_names, *fields)
-        self.identity = set(map(names.folded, (*reading.key_names, *reading.time_names)))
+        identity = (*reading.key_names, *reading.time_names, *reading.context)
+        self.mentioned = (*identity, *fields)
+        self.identity = set(map(names.folded, identity))
         self.fields = set(map(names.folded, fields))
         self.identifies = lru_cache(maxsize=4096)(self._identifies)
 
@@ -44,7 +45,7 @@ class Roles:
         return bool(names.time_rank(name)) or name in self.reading.time_names
 
     def _identifies(self, name: str) -> bool:
-        """Whether a name is part of the key or the time."""
+        """Whether a name is part of the key, the time or the context."""
         word = names.folded(name)
         return (
             word in self.identity or word == "date" or self.is_time(name) or name in names.SUPPLIED

@@ -8,7 +8,8 @@ from prometheus_client.metrics_core import Metric
 
 PREFIX = "stream_outliers_"
 
-Series = tuple[str, tuple[str, ...]]  # a sample's name without the prefix, and its label values
+# A sample's name without the prefix, and its label values. Other labels follow as name, value.
+Series = tuple[str, tuple[str, ...]]
 
 
 class Spec(NamedTuple):
@@ -28,7 +29,7 @@ def _gauge(labels: str, help: str, largest: bool = False) -> Spec:
     return Spec("gauge", tuple(labels.split()), help, largest)
 
 
-_INCIDENT = "stream key kind reason field status severity"
+_INCIDENT = "stream key kind reason field status severity context"
 
 CATALOGUE = {
     "events_total": _counter("stream", "Events read."),
@@ -109,5 +110,7 @@ def families(samples: dict[Series, float]) -> Iterator[Metric]:
     for (sample, values), value in samples.items():
         name = _family(sample)
         labels = CATALOGUE[name].labels + (("le",) if sample.endswith("_bucket") else ())
-        metrics[name].add_sample(PREFIX + sample, dict(zip(labels, values, strict=True)), value)
+        further = values[len(labels) :]
+        pairs = *zip(labels, values, strict=False), *zip(further[::2], further[1::2], strict=True)
+        metrics[name].add_sample(PREFIX + sample, dict(pairs), value)
     yield from metrics.values()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -221,6 +222,14 @@ def _stream_levels(stream: str, status: StreamStatus) -> Iterator[tuple[Series, 
         yield ("open_incidents", (stream, kind)), open_by_kind[kind]
 
 
+def _context_labels(context: dict[str, str], names: Sequence[str]) -> Iterator[str]:
+    """The first field as the value of `context`, by which pages are grouped; then each by name."""
+    texts = {name: text[:MAX_LABEL_LENGTH] for name, text in context.items()}
+    yield f"{names[0]}={texts[names[0]]}" if names and names[0] in texts else ""
+    for name, text in texts.items():
+        yield from ("context_" + re.sub(r"[^a-z0-9]", "_", name.lower()), text)
+
+
 def _key_levels(
     stream: str, watched: _Watched, status: StreamStatus
 ) -> Iterator[tuple[Series, float]]:
@@ -232,6 +241,7 @@ def _key_levels(
             lead_field(alert)[:MAX_LABEL_LENGTH],
             "open" if is_open else "resolved",
             alert.severity,
+            *_context_labels(alert.context, watched.settings.context),
         )
         present = status.stats.scores.get(alert.incident, alert.score) if is_open else 0.0
         yield ("incident_score", (stream, *labels)), present

@@ -13,7 +13,7 @@ import yaml
 
 from stream_outliers.observe.http import serve
 from tests.brokers import PATIENCE, wait_for
-from tests.kafka.daemons import Site, readings
+from tests.kafka.daemons import START, Site, readings
 from tests.programs import program
 from tests.scraping import ROOT, get
 
@@ -27,15 +27,15 @@ def shipped(name):
 class Installation:
     """The shipped configuration, with loopback addresses and shorter waits."""
 
-    def __init__(self, broker, folder, parts):
+    def __init__(self, broker, folder, parts, history, group_wait="0s", **stream):
         self._folder, self._parts, self.pages = folder, parts, []
         self._kcat = [program("kcat"), "-q", "-b", broker.address]
         webhook = parts.enter_context(serve(self._receive_page, "pages", "0", 0))
-        alertmanager = self._start_alertmanager(webhook)
+        alertmanager = self._start_alertmanager(webhook, group_wait)
 
-        self.site = parts.enter_context(closing(Site(broker, folder)))
-        self.site.configure(name="pumps", export_keys=["pump-7"], mute=[{"keys": "under-*"}])
-        self.produce(readings(500, KEYS))
+        self.site = parts.enter_context(closing(Site(broker, folder, partitions=1)))
+        self.site.configure(name="pumps", **stream)
+        self.produce(history)
         self.daemon = self.site.start().ready()
         metrics = re.search(r'"metrics": "http://(.*?)/', self.daemon.log)[1]
         self._prometheus = self._start_prometheus(metrics, alertmanager)
@@ -63,9 +63,9 @@ class Installation:
         start_response("200 OK", [])
         return []
 
-    def _start_alertmanager(self, webhook):
+    def _start_alertmanager(self, webhook, group_wait):
         config = shipped("alertmanager.yml")
-        config["route"]["group_wait"] = "0s"
+        config["route"]["group_wait"] = group_wait
         config["receivers"][0]["webhook_configs"] = [{"url": webhook}]
         binary = program("prometheus-alertmanager", "alertmanager")
         flags = [f"--storage.path={self._folder / 'silences'}", "--cluster.listen-address="]
@@ -100,7 +100,8 @@ class Installation:
 @pytest.fixture
 def installation(broker, tmp_path):
     with ExitStack() as parts:
-        yield Installation(broker, tmp_path, parts)
+        stream = {"export_keys": ["pump-7"], "mute": [{"keys": "under-*"}]}
+        yield Installation(broker, tmp_path, parts, readings(500, KEYS), **stream)
 
 
 def dashboard_queries():
@@ -143,3 +144,35 @@ def test_a_fault_pages_with_its_key_and_fills_the_dashboard(installation):
         return not empty
 
     wait_for(all_have_data, empty)
+
+
+@pytest.mark.parametrize("healthy", [20, 60], ids=["as a fleet incident", "as ten incidents"])
+def test_ten_devices_behind_a_dead_gateway_are_one_page_that_names_the_site(
+    broker, tmp_path, healthy
+):
+    north, south = [f"n{n}" for n in range(10)], [f"s{n}" for n in range(healthy)]
+
+    def each_minute(minutes, keys, faults=()):
+        return [
+            event
+            | {"ts": START + 60 * (event["ts"] - START)}
+            | {"site": "north" if event["device"] in north else "south"}
+            for event in readings(minutes, keys, faults)
+        ]
+
+    with ExitStack() as parts:
+        history, stream = each_minute(200, north + south), {"context": "site", "min_silence": 30}
+        plant = Installation(broker, tmp_path, parts, history, "5s", **stream)
+        plant.produce(each_minute(range(200, 215), south))
+        warnings = (
+            'stream_outliers_incident_score{severity="warning", context_site="north", key!=""}'
+        )
+        wait_for(lambda: len(plant.query(warnings)) == 10, "ten warnings")
+        assert plant.query('ALERTS{severity="page"}') == []
+
+        plant.produce(each_minute(range(215, 260), south, [("s1", [255])]))
+        wait_for(lambda: len(plant.pages) == 2, "a page for each site")
+        pages = {page["groupLabels"]["context"]: page["alerts"] for page in plant.pages}
+        assert len(pages["site=north"]) == (1 if healthy == 20 else 10)
+        assert all("site=north" in each["annotations"]["summary"] for each in pages["site=north"])
+        assert [each["labels"]["key"] for each in pages["site=south"]] == ["s1"]

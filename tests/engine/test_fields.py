@@ -131,3 +131,15 @@ def test_keys_with_different_fields_each_keep_their_own():
     np.testing.assert_array_equal(trace.values, batch.values)
     middle = (trace.low + trace.high)[-keys:] / 2
     np.testing.assert_allclose(middle, batch.values[-keys:], atol=6)
+
+
+def test_limits_differ_by_key_and_the_first_pattern_wins():
+    limits = [{"keys": "freezer-9", "max": 0}, {"keys": ["freezer-*", "ice"], "max": -15}]
+    engine = engine_of(field={"X": {"min": -30, "max": 8, "limit": limits}})
+    readings = {"fridge-1": 5, "fridge-2": 9, "freezer-1": -10, "freezer-9": -10, "ice": -40}
+    alerts = engine.process(batch_of(list(readings.values()), list(readings)))
+    assert {alert.key: alert.fields["x"].expected for alert in alerts} == {
+        "fridge-2": (-30, 8),
+        "freezer-1": (-30, -15),
+        "ice": (-30, -15),
+    }

@@ -79,3 +79,28 @@ def test_a_key_has_its_usual_time_to_return_after_maintenance(tick_every, back_a
         alerts += engine.process(batch.take(slice(first, first + tick_every)))
         alerts += engine.tick(0.0, ())
     assert [alert.status for alert in alerts] == ["open", "resolved"] * reported
+
+
+def two_fields(**spikes):
+    columns = {"amps": noise(1200, 1), "Temp": noise(1200, 2)}
+    for name, (row, value) in spikes.items():
+        columns[name][row] = value
+    return batch_of(columns)
+
+
+@pytest.mark.parametrize("learn", [True, False])
+def test_a_muted_field_is_quiet_and_hides_no_fault_in_another(learn):
+    def blamed(batch):
+        engine = engine_of(mute=[{"fields": "te*", "learn": learn, "comment": "loose probe"}])
+        openings = [list(a.fields) for a in engine.process(batch) if a.status == "open"]
+        return openings, engine.stats().held_back.total()
+
+    assert blamed(two_fields(Temp=(1000, 900))) == ([], learn)
+    assert blamed(two_fields(amps=(1000, 70))) == ([["amps"]], 0)
+    assert blamed(two_fields(Temp=(1000, 900), amps=(1000, 70))) == ([["amps"]], learn)
+
+
+def test_a_muted_field_past_its_limit_hides_no_other_limit():
+    engine = engine_of(mute=[{"fields": "temp"}], field={"temp": {"max": 60}, "amps": {"max": 60}})
+    first = engine.process(two_fields(Temp=(5, 900), amps=(5, 61)))[0]
+    assert (first.summary, first.severity) == ("amps is 61, above its limit of 60", "critical")

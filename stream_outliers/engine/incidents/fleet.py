@@ -112,6 +112,11 @@ class Fleet:
             score=1.0,
             peak=1.0,
             fields={},
+            context={
+                name: text
+                for name, text in last.context.items()
+                if all(member.context.get(name) == text for member in members)
+            },
             summary=f"at least {affected} of {max(size, affected)} keys {what} together",
         )
         return self.open

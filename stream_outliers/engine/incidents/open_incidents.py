@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from stream_outliers.alert import (
     Alert,
+    FieldEvidence,
     Outcome,
     Severity,
     Source,
@@ -16,6 +17,7 @@ from stream_outliers.alert import (
     digest,
     escalated,
     instant,
+    lead_field,
 )
 from stream_outliers.arrays import Record
 from stream_outliers.detectors.reasons import KINDS
@@ -24,6 +26,7 @@ from stream_outliers.engine.incidents.explain import (
     Finding,
     explain,
     explain_ending,
+    number,
     worst_moment,
 )
 from stream_outliers.engine.incidents.lifecycle import Change
@@ -43,6 +46,7 @@ class Event(NamedTuple):
     position: int
     time: float
     part: int = 0  # its place among the events of one message
+    context: dict[str, str] | None = None
 
 
 def _duration(seconds: float) -> str:
@@ -51,11 +55,11 @@ def _duration(seconds: float) -> str:
 
 
 class OpenIncidents:
-    """Keeps the latest alert of each open incident, by key and detector."""
+    """Keeps the latest alert of each open incident, by key and detector, or silent field."""
 
     def __init__(self, stream: str, topic: str, file: str | None) -> None:
         self._stream, self._topic, self._file = stream, topic, file
-        self._open: dict[int, dict[str, Alert]] = {}
+        self._open: dict[int, dict[tuple[str, str], Alert]] = {}
 
     def __len__(self) -> int:
         return sum(map(len, self._open.values()))
@@ -68,11 +72,12 @@ class OpenIncidents:
         """Each latest alert, after its key's slot."""
         return ((slot, alert) for slot, each in self._open.items() for alert in each.values())
 
-    def is_silent(self, slot: int) -> bool:
-        return SILENCE in self._open.get(slot, ())
+    def is_silent(self, slot: int, field: str = "") -> bool:
+        return (SILENCE, field) in self._open.get(slot, ())
 
     def keep(self, slot: int, alert: Alert) -> Alert:
-        self._open.setdefault(slot, {})[alert.detector] = alert
+        field = lead_field(alert) if alert.reason == "silent" else ""
+        self._open.setdefault(slot, {})[alert.detector, field] = alert
         return alert
 
     def close(self, slots: Iterable[int], outcome: Outcome) -> list[Alert]:
@@ -114,7 +119,7 @@ class OpenIncidents:
 
     def prolong_silence(self, slot: int, seconds: float) -> list[Alert]:
         """The update for a silence that has lasted, unless it is critical already."""
-        latest = self._open[slot][SILENCE]
+        latest = self._open[slot][SILENCE, ""]
         if latest.severity == "critical":
             return []
         time = latest.started and latest.started + timedelta(seconds=seconds)
@@ -128,8 +133,27 @@ class OpenIncidents:
             latest, event, "resolved", outcome="recovered", score=0.0, summary=summary
         )
 
-    def _take(self, slot: int, detector: str) -> Alert:
-        latest = self._open[slot].pop(detector)
+    def miss_field(self, event: Event, name: str, last: float, missed: int) -> Alert:
+        """A field has stopped while its key reports on, or has now been missing for long."""
+        summary = f"{name} has stopped: the last {missed:,} events lack it"
+        if self.is_silent(event.slot, name):
+            latest = self._take(event.slot, SILENCE, name)
+            alert = self._sequel(latest, event, "update", severity="critical", summary=summary)
+        else:
+            explanation = Explanation("silent", _lone_field(name, last), summary)
+            alert = self._opening(event, SILENCE, explanation, "collective", 1.0, name)
+        return self.keep(event.slot, alert)
+
+    def end_missing(self, event: Event, name: str, value: float, is_back: bool) -> Alert:
+        summary, outcome = f"{name} is reported again, and is now {number(value)}", "recovered"
+        if not is_back:
+            summary, outcome = f"{name} is no longer awaited", "expired"
+        details = {"score": 0.0, "summary": summary, "fields": _lone_field(name, value)}
+        latest = self._take(event.slot, SILENCE, name)
+        return self._sequel(latest, event, "resolved", outcome=outcome, **details)
+
+    def _take(self, slot: int, detector: str, field: str = "") -> Alert:
+        latest = self._open[slot].pop((detector, field))
         if not self._open[slot]:
             del self._open[slot]
         return latest
@@ -140,10 +164,16 @@ class OpenIncidents:
         return Source(topic=self._topic, partition=event.partition, offset=event.position)
 
     def _opening(
-        self, event: Event, detector: str, explanation: Explanation, kind: Any, score: float
+        self,
+        event: Event,
+        detector: str,
+        explanation: Explanation,
+        kind: Any,
+        score: float,
+        *field: str,
     ) -> Alert:
         source, time = self._source(event), instant(event.time)
-        incident = digest(self._stream, event.key, detector, source, event.part, time)
+        incident = digest(self._stream, event.key, detector, source, event.part, time, *field)
         return Alert(
             id=digest(incident, "open"),
             incident=incident,
@@ -156,6 +186,7 @@ class OpenIncidents:
             peak=score,
             time=time,
             started=time,
+            context=event.context or {},
             source=source,
             **explanation._asdict(),
         )
@@ -165,6 +196,10 @@ class OpenIncidents:
         identity = digest(latest.incident, status, source, event.part)
         details |= {"time": instant(event.time), "cause": cause_of(latest)}
         return replace(latest, id=identity, status=status, source=source, **details)
+
+
+def _lone_field(name: str, value: float) -> dict[str, FieldEvidence]:
+    return {name: FieldEvidence(value, (value, value), 1.0)}
 
 
 def _severity(critical: bool) -> Severity:

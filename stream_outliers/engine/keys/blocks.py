@@ -19,7 +19,27 @@ from stream_outliers.engine.keys.table import KeyTable
 from stream_outliers.jit import array_at, kernel
 from stream_outliers.records import followed_by, record_type
 
-KEY_FIELD = np.dtype([("number", "i8"), ("last_count", "f8"), ("last_time", "f8")])
+_LONG_GAPS = np.dtype([("longest", "f4"), ("outage", "f4")])
+PRESENCE = np.dtype(  # see timing/missing_fields.py
+    [
+        ("value", "f8"),  # the last one, and its time
+        ("time", "f8"),
+        ("missed", "i4"),  # the key's events since then, and the time to the last of them
+        ("missed_seconds", "f4"),
+        ("patience", "f4"),  # those seconds when it fell silent
+        ("mean", "f4"),  # of its gaps, in events
+        ("variance", "f4"),
+        ("events", _LONG_GAPS),
+        ("seconds", _LONG_GAPS),
+        ("gaps", "u1"),
+        ("silent", "?"),
+        ("long_silent", "?"),
+    ],
+    align=True,
+)
+KEY_FIELD = np.dtype(
+    [("number", "i8"), ("last_count", "f8"), ("last_time", "f8"), ("presence", PRESENCE)]
+)
 LAYOUT = np.dtype([("width", "i8"), ("known", "i8"), ("young", "i8"), ("states_at", "i8")])
 
 _CACHE_LINE = 64

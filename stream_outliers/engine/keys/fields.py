@@ -1,11 +1,13 @@
 """A stream's fields, numbered as they appear, and what the user has declared about them."""
 
 import logging
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from stream_outliers.arrays import Ints
+from stream_outliers.config.patterns import matcher
 from stream_outliers.config.reading import FieldSettings
 from stream_outliers.config.stream import Stream
 
@@ -42,7 +44,12 @@ class FieldTable:
         self._declared = {name.casefold(): rule for name, rule in stream.field.items()}
         self._chosen_by_user = stream.fields is not None
         rules = self._declared.values()
-        self.has_limits = any(rule.min is not None or rule.max is not None for rule in rules)
+        self.has_limits = any(rule.limit or np.isfinite(rule.bounds()).any() for rule in rules)
+        self._by_key = [  # the first that matches is applied last
+            (name, matcher(limit.keys), rule.bounds(limit))
+            for name, rule in self._declared.items()
+            for limit in reversed(rule.limit)
+        ]
         self.has_excuses = any(rule.direction != "both" or rule.min_change for rule in rules)
         for number, name in enumerate(self.names):
             self.rules[number] = self._rule(name)
@@ -66,14 +73,24 @@ class FieldTable:
             self._latest = batch_fields, Columns(of_field, field_of)
         return self._latest[1]
 
+    def limits(self, numbers: Ints, keys: Iterable[str | None]) -> tuple[np.ndarray, Ints]:
+        """Rules with these keys' own limits, and the index among them of each of `numbers`."""
+        if not self._by_key:
+            return self.rules, numbers
+        rules, keys = self.rules[numbers], list(keys)
+        for field, matches, (low, high) in self._by_key:
+            is_field = np.array([name.casefold() == field for name in self.names])[numbers]
+            chosen = is_field & np.fromiter(map(matches, keys), np.bool_, len(keys))[:, None]
+            rules["min"][chosen], rules["max"][chosen] = low, high
+        return rules.ravel(), np.arange(numbers.size).reshape(numbers.shape)
+
     def is_asked_for(self, number: int) -> bool:
         return self._chosen_by_user or self.names[number].casefold() in self._declared
 
     def _rule(self, name: str) -> tuple[float, float, float, int, bool]:
         rule = self._declared.get(name.casefold(), FieldSettings())
         return (
-            -np.inf if rule.min is None else rule.min,
-            np.inf if rule.max is None else rule.max,
+            *rule.bounds(),
             rule.min_change,
             _DIRECTIONS[rule.direction],
             rule.type == "counter",

@@ -56,8 +56,9 @@ class Growth:
 
     def _add_fields(self, slots: Ints, old: BlockLayout, numbers: Ints) -> None:
         """`numbers` has a row of new fields for each key."""
-        added, count = np.empty(numbers.shape, KEY_FIELD), numbers.shape[1]
+        added, count = np.zeros(numbers.shape, KEY_FIELD), numbers.shape[1]
         added["number"], added["last_count"], added["last_time"] = numbers, np.nan, np.nan
+        added["presence"]["missed"] = np.minimum(self._keys.records["seen"][slots, None], 1 << 30)
         layout_number = self._blocks.layout_number(old.width + count, old.known + count, old.young)
         new = self._blocks.layouts[layout_number]
         blank = np.full((count if old.young else 0, YOUNG_EVENTS), np.nan).tobytes()

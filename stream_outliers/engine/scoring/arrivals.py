@@ -9,6 +9,7 @@ from stream_outliers.arrays import Ints
 from stream_outliers.batch import Batch
 from stream_outliers.detectors.contract import Runs
 from stream_outliers.engine.incidents.open_incidents import Event
+from stream_outliers.engine.keys.context import context_at
 from stream_outliers.engine.state import StreamState
 from stream_outliers.engine.timing.zones import local_times
 
@@ -23,10 +24,36 @@ class Arrivals:
         self.batch, self.slots, self.events_before = batch, slots, events_before
         self.columns = state.fields.columns(batch.fields)
         local = local_times(batch.times, state.stream.timezone)
-        self.held, learn = None, np.ones(len(batch), np.bool_)
+        self._held, learn = None, np.ones(len(batch), np.bool_)
         if state.mutes:
-            self.held, learn = state.mutes.apply(batch.keys, batch.key_codes, batch.times, local)
-        self.events = Runs(slots, slots, batch.values, batch.times, local, learn)
+            self._held, learn = state.mutes.apply(batch.keys, batch.key_codes, batch.times, local)
+        self._field_mutes = [
+            (rule, rule.covers(batch.keys, batch.key_codes, batch.times, local))
+            for rule in state.mutes.of_fields
+        ]
+        values = batch.values
+        for rule, covered in self._field_mutes:
+            if not rule.mute.learn:  # neither judged nor learned, as if it were missing
+                values = np.where(
+                    np.outer(covered, rule.fields_among(batch.fields)), np.nan, values
+                )
+        self.events = Runs(slots, slots, values, batch.times, local, learn)
+        self._state = state
+
+    def held(self, rows: Ints, starts: Ints, numbers: Ints) -> Ints:
+        """What mutes each field of these runs' rows. Empty if nothing does."""
+        if self._held is None and not self._field_mutes:
+            return np.zeros((0, 0), np.int64)
+        held = np.zeros((len(rows), numbers.shape[1]), np.int64)
+        if self._held is not None:
+            held[:] = self._held[rows, None]
+        for rule, covered in self._field_mutes:
+            named = rule.fields_among(self._state.fields.names)[numbers]
+            held[np.repeat(named, np.diff(starts), axis=0) & covered[rows, None]] = rule.cause
+        return held
+
+    def context(self, row: int) -> dict[str, str]:
+        return context_at(self.batch.texts, self._state.stream.context, row)
 
     def event(self, row: int) -> Event:
         batch = self.batch
@@ -37,6 +64,7 @@ class Arrivals:
             int(batch.positions[row]),
             float(batch.times[row]),
             row - int(self._message_starts[row]),
+            self.context(row),
         )
 
     @cached_property

@@ -14,9 +14,16 @@ from stream_outliers.engine.keys.fields import ABSENT
 from stream_outliers.engine.scoring.arrivals import Arrivals, PlacedAlert
 from stream_outliers.engine.scoring.field_rules import enforce_limits, excuse_changes
 from stream_outliers.engine.scoring.grouper import Group, Grouper
+from stream_outliers.engine.scoring.holding import hold_back
 from stream_outliers.engine.scoring.runs import tally
 from stream_outliers.engine.scoring.trace import Trace
 from stream_outliers.engine.state import StreamState
+from stream_outliers.engine.timing.missing_fields import (
+    FIELD_CHANGE,
+    FIELD_LIFETIME,
+    Step,
+    follow_fields,
+)
 from stream_outliers.engine.timing.mutes import CAUSES
 
 
@@ -38,7 +45,9 @@ class Scorer:
     def _score_group(
         self, group: Group, arrivals: Arrivals, trace: Trace | None
     ) -> Iterator[PlacedAlert]:
-        state = self._state
+        state, held = self._state, arrivals.held(group.rows, group.runs.starts, group.numbers)
+        if state.stream.preset == "sensor":
+            yield from self._missing_fields(group, held, arrivals)
         for index in range(len(state.detectors)):
             verdicts = self._verdicts(group, index)
             if index == 0:
@@ -49,8 +58,8 @@ class Scorer:
                     verdicts.score[np.isnan(highest)] = 0.0
             else:
                 np.fmax(highest, verdicts.score, out=highest)
-            if arrivals.held is not None:
-                self._hold_back(verdicts, arrivals.held[group.rows])
+            if len(held) and len(flagged := np.flatnonzero(verdicts.score > 1)):
+                self._hold_back(group, verdicts, flagged, held[flagged])
             yield from self._alerts(group, index, verdicts, arrivals)
         state.stats.warming_events += tally(
             state.keys.records, group.slots, group.runs.starts, highest, group.layout.young
@@ -77,16 +86,33 @@ class Scorer:
         if state.fields.has_excuses:
             excuse_changes(state.fields.rules, group.numbers, group.runs, verdicts, sensitivity)
         if state.fields.has_limits and index == 0:
-            enforce_limits(state.fields.rules, group.numbers, group.runs, verdicts)
+            keys = (state.keys.names[slot] for slot in group.slots)
+            enforce_limits(*state.fields.limits(group.numbers, keys), group.runs, verdicts)
         np.minimum(verdicts.score, detector.highest_score, out=verdicts.score)
         return verdicts
 
-    def _hold_back(self, verdicts: Verdicts, held: Ints) -> None:
-        """A held event neither opens nor prolongs an incident, and does not count as recovery."""
-        rows = np.flatnonzero((verdicts.score > 1) & (held != 0))
-        verdicts.score[rows] = np.nan
-        causes = zip(held[rows].tolist(), verdicts.reason[rows].tolist(), strict=True)
+    def _hold_back(self, group: Group, verdicts: Verdicts, rows: Ints, held: Ints) -> None:
+        causes = zip(*hold_back(group.runs.values, verdicts, rows, held), strict=True)
         self._state.stats.held_back.update((CAUSES[c], Reason(r).name.lower()) for c, r in causes)
+
+    def _missing_fields(
+        self, group: Group, held: Ints, arrivals: Arrivals
+    ) -> Iterator[PlacedAlert]:
+        state, changes = self._state, np.empty(group.runs.values.size, FIELD_CHANGE)
+        min_silence = float(state.stream.min_silence) if state.stream.silence else np.inf
+        lifetime = float(state.stream.expire_after or FIELD_LIFETIME)
+        count = follow_fields(group.runs, held, min_silence, lifetime, changes)
+        for row, index, step, value, missed in changes[:count].tolist():
+            at, name = int(group.rows[row]), self._names(group, row)[index]
+            event, place = arrivals.event(at), arrivals.events_before + at
+            if step in (Step.RETURNED, Step.EXPIRED):
+                if state.incidents.is_silent(event.slot, name):
+                    yield (
+                        place,
+                        state.incidents.end_missing(event, name, value, step == Step.RETURNED),
+                    )
+            elif name.casefold() not in map(str.casefold, state.stream.context):  # after a reload
+                yield place, state.incidents.miss_field(event, name, value, missed)
 
     def _alerts(
         self, group: Group, index: int, verdicts: Verdicts, arrivals: Arrivals
@@ -110,7 +136,10 @@ class Scorer:
             alert = state.incidents.record(arrivals.event(at), label, change, kind, finding, course)
             yield arrivals.events_before + at, alert
 
-    def _finding(self, group: Group, row: int, verdicts: Verdicts) -> Finding:
+    def _names(self, group: Group, row: int) -> list[str]:
         numbers = group.numbers[group.runs.starts.searchsorted(row, "right") - 1].tolist()
-        names = [self._state.fields.names[number] for number in numbers if number != ABSENT]
+        return [self._state.fields.names[number] for number in numbers if number != ABSENT]
+
+    def _finding(self, group: Group, row: int, verdicts: Verdicts) -> Finding:
+        names = self._names(group, row)
         return Finding(names, group.runs.values[row, : len(names)].tolist(), verdicts, row)

@@ -10,7 +10,7 @@ from stream_outliers.config.stream import Stream
 # These change what is said about a score, never the windows behind it.
 _RETUNABLE = {
     "sensitivity", "new_baseline", "silence", "min_silence", "expire_after", "export_keys", "mute",
-    "direction", "min", "max", "min_change", "registry", "registry_options",
+    "direction", "min", "max", "min_change", "registry", "registry_options", "limit", "context",
 }  # fmt: skip
 
 

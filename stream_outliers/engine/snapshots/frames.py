@@ -59,6 +59,7 @@ class SliceHead(msgspec.Struct):
     young: bool
     block_layout: int
     names: list[str | None]
+    contexts: dict[str, list[str]] = {}
 
 
 class Slice(NamedTuple):

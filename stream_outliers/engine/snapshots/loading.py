@@ -83,6 +83,7 @@ class _Loader:
         state, (head, keys, blocks) = self._state, piece
         layout_number = state.blocks.layout_number(head.width, head.known, head.young)
         layout, slots = state.blocks.layouts[layout_number], self._slots(head.names)
+        state.contexts.note(slots, head.contexts)
         records = state.keys.records[slots]
         self._copy("key", keys, records)
         records["touched"] += state.stats.events

@@ -49,6 +49,9 @@ def save(state: StreamState, partition: int) -> Iterator[bytes | memoryview]:
             records["address"] = 0
             records["touched"] -= state.stats.events
             names = [state.keys.names[slot] for slot in part.tolist()]
-            yield framed(SliceHead(layout.width, layout.known, layout.young, number, names))
+            contexts = state.contexts.of(part)
+            yield framed(
+                SliceHead(layout.width, layout.known, layout.young, number, names, contexts)
+            )
             yield records.tobytes()
             yield from state.blocks.views(part, layout)

@@ -1,16 +1,14 @@
 """Maintenance windows and mutes: which events may alert, and which may be learned."""
 
-import re
 from collections.abc import Sequence
 from datetime import datetime, time
-from fnmatch import translate
-from functools import lru_cache
 from typing import get_args
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from stream_outliers.arrays import Flags, Floats, Ints
+from stream_outliers.config.patterns import matcher
 from stream_outliers.config.stream import Mute, Stream, Weekday
 
 # What holds an event's alert back. A window is a mute with times.
@@ -25,15 +23,24 @@ def _seconds_into_day(moment: time) -> int:
     return 3600 * moment.hour + 60 * moment.minute + moment.second
 
 
-class _CompiledMute:
+class CompiledMute:
     def __init__(self, mute: Mute, zone: str) -> None:
         self.mute, self._zone = mute, ZoneInfo(zone)
-        patterns = [mute.keys] if isinstance(mute.keys, str) else mute.keys
-        expression = re.compile("|".join(map(translate, patterns)) or "(?!)")
-        self.matches = lru_cache(1 << 17)(lambda key: expression.match(key or "") is not None)
+        self._has_key, self._has_field = matcher(mute.keys), matcher(mute.fields or "*", True)
         self.cause = MAINTENANCE if mute.start or mute.end or mute.daily or mute.days else MUTE
 
-    def covers(self, times: Floats, local_times: Floats) -> Flags:
+    def fields_among(self, names: Sequence[str]) -> Flags:
+        return np.fromiter(map(self._has_field, names), np.bool_, len(names))
+
+    def covers(
+        self, keys: Sequence[str | None], codes: Ints, times: Floats, local_times: Floats
+    ) -> Flags:
+        covered = self._in_window(times, local_times)
+        if covered.any():
+            covered &= np.fromiter(map(self._has_key, keys), np.bool_, len(keys))[codes]
+        return covered
+
+    def _in_window(self, times: Floats, local_times: Floats) -> Flags:
         mute, covered = self.mute, np.ones(len(times), np.bool_)
         if mute.start:
             covered &= times >= self._timestamp(mute.start)
@@ -57,7 +64,9 @@ class Mutes:
     """Windows go by the events' own times, so a replay mutes the same events."""
 
     def __init__(self, stream: Stream) -> None:
-        self._rules = [_CompiledMute(mute, stream.timezone) for mute in stream.mute]
+        rules = [CompiledMute(mute, stream.timezone) for mute in stream.mute]
+        self._rules = [rule for rule in rules if not rule.mute.fields]  # of whole events
+        self.of_fields = [rule for rule in rules if rule.mute.fields]
 
     def __bool__(self) -> bool:
         return bool(self._rules)
@@ -68,10 +77,8 @@ class Mutes:
         """For each event, what holds its alert back, and whether it is learned."""
         held, learn = np.full(len(times), NOT_HELD), np.ones(len(times), np.bool_)
         for rule in self._rules:
-            covered = rule.covers(times, local_times)
-            if covered.any():
-                covered &= np.fromiter(map(rule.matches, keys), np.bool_, len(keys))[codes]
-                learn[covered] &= rule.mute.learn
-                if not rule.mute.alert:
-                    held[covered] = rule.cause
+            covered = rule.covers(keys, codes, times, local_times)
+            learn[covered] &= rule.mute.learn
+            if not rule.mute.alert:
+                held[covered] = rule.cause
         return held, learn

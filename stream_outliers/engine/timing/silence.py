@@ -8,6 +8,7 @@ import numpy as np
 from stream_outliers.arrays import Floats, Ints
 from stream_outliers.engine.incidents.open_incidents import Event
 from stream_outliers.engine.incidents.severity import long_silence
+from stream_outliers.engine.keys.context import context_at
 from stream_outliers.engine.scoring.arrivals import Arrivals, PlacedAlert
 from stream_outliers.engine.state import StreamState
 from stream_outliers.engine.timing.clock import GAPS_TO_KNOW_RHYTHM, find_idle, measure_patience
@@ -47,7 +48,9 @@ class Silence:
                 if held := self._held_throughout(event.key, time + patience, event.time, patience):
                     state.stats.held_back[CAUSES[held], "silent"] += 1
                     continue
-                last = event._replace(position=position, time=time, part=0)
+                before = touched - arrivals.events_before
+                context = arrivals.context(before) if before >= 0 else self._context(event.slot)
+                last = event._replace(position=position, time=time, part=0, context=context)
                 alerts.append((touched + 1, state.incidents.fall_silent(last, typical_gap)))
             place, long = arrivals.events_before + row, long_silence(patience)
             if unheard > long and not self._held_throughout(
@@ -79,7 +82,7 @@ class Silence:
 
     @property
     def _wanted(self) -> bool:
-        return self._state.stream.silence and self._state.stream.preset == "sensor"
+        return self._state.stream.reports_silence
 
     def _expiry(self) -> tuple[float, float]:
         """A key's lifetime when idle, in seconds and in multiples of its patience."""
@@ -130,9 +133,13 @@ class Silence:
         key, name = state.keys.records[slot], state.keys.names[slot]
         key["silent"] = True
         last = Event(slot, name, int(key["partition"]), int(key["position"]), float(key["time"]))
+        last = last._replace(context=self._context(slot))
         stands_still = state.clocks["idle"][last.partition] > 0
         place = state.stats.events if stands_still else int(key["touched"]) + 1
         return place, state.incidents.fall_silent(last, float(key["typical_gap"]))
+
+    def _context(self, slot: int) -> dict[str, str]:
+        return context_at(self._state.contexts.of(np.array([slot])), self._state.stream.context, 0)
 
     def _unmuted(self, slots: Ints) -> Ints:
         state = self._state

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_outliers.arrays import Floats, Ints
-from stream_outliers.batch import MAX_FIELDS, MAX_KEY_LENGTH, Batch, Rejection
+from stream_outliers.batch import MAX_CONTEXT_LENGTH, MAX_FIELDS, MAX_KEY_LENGTH, Batch, Rejection
 from stream_outliers.formats import names, reasons
 from stream_outliers.formats.batches.time_columns import TimeFinder
 from stream_outliers.formats.batches.values import ValueReader
@@ -80,6 +80,7 @@ class BatchBuilder:
             np.zeros(len(positions), np.int64),
             positions,
         )
+        batch.texts = {name: _texts(name, table, len(batch)) for name in self._reading.context}
         if faults:
             batch = _without(batch, list(faults))
         self._choices.tell("watching {}", batch.fields)
@@ -169,6 +170,11 @@ def _without(batch: Batch, rows: list[int]) -> Batch:
 def _named_keys(name: str, table: Columns, rows: int) -> Keys:
     found = [keys.keys_in(table[column]) for column in names.matches(name, table)]
     return reduce(Keys.otherwise, found) if found else keys.no_keys(rows)
+
+
+def _texts(name: str, table: Columns, rows: int) -> np.ndarray:
+    texts, codes = _named_keys(name, table, rows)
+    return np.array([text[:MAX_CONTEXT_LENGTH] for text in texts], object)[codes]
 
 
 def _flaws(watched: Mapping[str, Parsed]) -> list[tuple[int, Problem]]:

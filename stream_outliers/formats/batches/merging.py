@@ -41,6 +41,9 @@ def merged(batches: Iterable[Batch]) -> Batch:
     times = np.concatenate([batch.times for batch in batches])
     whole = Batch(
         fields, values, times, keys, np.concatenate(codes), np.zeros_like(positions), positions
-    ).take(np.argsort(positions, kind="stable"))
+    )
+    for name in batches[0].texts:
+        whole.texts[name] = np.concatenate([batch.texts[name] for batch in batches])
+    whole = whole.take(np.argsort(positions, kind="stable"))
     whole.rejections = rejections
     return whole

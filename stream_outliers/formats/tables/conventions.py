@@ -39,6 +39,8 @@ def for_table(reading: Reading, table: Columns, separator: str | None) -> Readin
         require_column(name, table, "the key")
     for name in reading.time_names:
         require_column(name, table, "the time")
+    for name in reading.context:
+        require_column(name, table, "the context")
     if (roles := Roles(reading)).pair(table) is None:
         for name in reading.fields or ():
             if not names.matches(name, table):
@@ -69,7 +71,9 @@ def _with_whole_names(reading: Reading, table: Columns) -> Reading:
         return tuple(found)
 
     most_parts = 1 + max((name.count(",") for name in table), default=0)
-    lists = {role: getattr(reading, role) for role in ("key", "time", "fields", "ignore")}
+    lists = {
+        role: getattr(reading, role) for role in ("key", "time", "fields", "ignore", "context")
+    }
     return replace(
         reading, **{role: rejoined(it) for role, it in lists.items() if isinstance(it, tuple)}
     )

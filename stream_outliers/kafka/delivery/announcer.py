@@ -59,7 +59,7 @@ class Announcer:
                 continue
             pipeline = self._context.pipelines.get(latest.stream)
             stream = pipeline.stream if pipeline else None
-            if latest.reason == "silent" and stream and stream.silence:
+            if latest.reason == "silent" and not latest.fields and stream and stream.silence:
                 announced.unconfirmed.discard(latest.incident)
                 until = time.monotonic() + min(stream.expire_after or _SILENCE_KEPT, _SILENCE_KEPT)
                 self._adopt(state, latest, until)
