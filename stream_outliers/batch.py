@@ -41,6 +41,9 @@ class Batch:
     positions: Ints  # the offset, or the data row counted from 0
     rejections: list[Rejection] = field(default_factory=list)
     texts: dict[str, np.ndarray] = field(default_factory=dict)  # unwatched; per event, a str or ""
+    # Where clocks go back, a local time has a second meaning. The engine chooses by each key's
+    # order, and writes its choice into `times`.
+    second_times: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -56,4 +59,5 @@ class Batch:
             positions=self.positions[rows],
             rejections=[],
             texts={name: column[rows] for name, column in self.texts.items()},
+            second_times=None if self.second_times is None else self.second_times[rows],
         )

@@ -91,6 +91,10 @@ tests:
         values: 0+1x40
       - series: stream_outliers_reloads_total{instance="b", result="refused"}
         values: 0x30 1x10
+      - series: stream_outliers_keys_unwatched_total{stream="pumps"}
+        values: 0x30 5x10
+      - series: stream_outliers_values_left_out_total{stream="pumps"}
+        values: 0x30 5x10
     promql_expr_test:
       - expr: count by (alertname, severity) (ALERTS{alertstate="firing"})
         eval_time: 40m
@@ -98,5 +102,7 @@ tests:
           - {labels: '{alertname="StreamOutliersDown", severity="warning"}', value: 1}
           - {labels: '{alertname="StreamOutliersNotReady", severity="warning"}', value: 1}
           - {labels: '{alertname="StreamOutliersFallingBehind", severity="warning"}', value: 1}
+          - {labels: '{alertname="StreamOutliersKeysUnwatched", severity="warning"}', value: 1}
+          - {labels: '{alertname="StreamOutliersFieldsUnwatched", severity="warning"}', value: 1}
           - {labels: '{alertname="StreamOutliersSnapshotsFailing", severity="warning"}', value: 1}
           - {labels: '{alertname="StreamOutliersReloadRefused", severity="warning"}', value: 1}

@@ -50,6 +50,20 @@ groups:
         annotations:
           summary: '{{ $labels.stream }} is more than a minute of events behind'
 
+      - alert: StreamOutliersKeysUnwatched
+        expr: sum by (stream) (increase(stream_outliers_keys_unwatched_total[1h])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.stream }}: warm keys go unwatched, as the memory budget is spent'
+
+      - alert: StreamOutliersFieldsUnwatched
+        expr: sum by (stream) (increase(stream_outliers_values_left_out_total[1h])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.stream }}: new fields go unwatched, and the log says for which limit'
+
       - alert: StreamOutliersSnapshotsFailing
         expr: increase(stream_outliers_snapshots_total{result="failed"}[15m]) > 0
         for: 20m

@@ -26,7 +26,10 @@ def check(path: str, offline: bool) -> None:
     """
     from stream_outliers.config.load import load_config
     from stream_outliers.engine.engine import Engine
+    from stream_outliers.formats.choices import Choices
     from stream_outliers.formats.messages import MessageReader
+    from stream_outliers.formats.sources.chunks import Chunk
+    from stream_outliers.formats.sources.hints import Hints
     from stream_outliers.kafka.clients.connect import open_client, sample
     from stream_outliers.kafka.processes.settings import complete
 
@@ -45,7 +48,7 @@ def check(path: str, offline: bool) -> None:
         found = sample(client, stream.topic, _MESSAGES)
         _say("")
         _say(f"{stream.name}: reached the topic {stream.topic} at {kafka.brokers}")
-        batches = []
+        batches, hints = [], Hints(stream, Choices(stream.name))
         for records in found:
             read = reader.read(
                 records.payloads(),
@@ -56,6 +59,8 @@ def check(path: str, offline: bool) -> None:
             )
             _show_messages(records, read)
             batches += read
+            if payloads := [payload or b"" for payload in records.payloads()]:
+                hints.see(Chunk(0, len(payloads), records.offsets, payloads), read)
         if not _conclude(stream, batches):
             unread.append(stream.name)
     if unread:

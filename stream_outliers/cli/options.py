@@ -22,6 +22,13 @@ def _name_or_names(context: click.Context, option: click.Parameter, texts: list[
     return names[0] if names and len(names) == 1 else names
 
 
+def _pairs(context: click.Context, option: click.Parameter, texts: list[str]) -> Any:
+    pairs = [text.rpartition("=") for text in texts]
+    if not all(name and value for name, _, value in pairs):
+        raise click.BadParameter("write it as NAME=UNIT")
+    return {name.strip(): value.strip() for name, _, value in pairs} or None
+
+
 def _choice(*choices: str) -> click.Choice[str]:
     return click.Choice(choices, case_sensitive=False)
 
@@ -51,6 +58,9 @@ _STREAM_FLAGS = [
           type=_choice("s", "ms", "us", "ns", "excel")),
     _flag("--time-format", "strptime pattern for unusual times.", metavar="PATTERN"),
     _flag("--decimal", "The decimal mark, where 1,234 is unclear.", type=_choice(".", ",")),
+    _flag("--units", "The unit to read a field in, if its cells have units.",
+          metavar="NAME=UNIT", callback=_pairs),
+    _flag("--sheet", "A workbook's sheet.  [default: the first with a table]", metavar="NAME"),
     _flag("--encoding", "A file's encoding, such as cp1252.  [default: UTF-8]", metavar="NAME"),
     _flag("--registry", "Schema Registry's address, for messages.", metavar="URL"),
     _flag("--preset", "What the events are.  [default: sensor]",
@@ -82,7 +92,7 @@ def stream_options(command: Command) -> Command:
 
 def reading_options(command: Command) -> Command:
     """Of the flags of `stream_options`, only those that matter to a table whose order does not."""
-    wanted = ("key", "time", "fields", "ignore", "missing", "decimal", "encoding")
+    wanted = ("key", "time", "fields", "ignore", "missing", "decimal", "units", "sheet", "encoding")
     return _with_flags(command, [flag for flag in _STREAM_FLAGS if flag.name in wanted], [])
 
 

@@ -35,7 +35,7 @@ def scan(
 ) -> None:
     """Find the incidents in files, or in standard input (-), as the daemon would.
 
-    It reads CSV, TSV, JSON Lines, JSON and Parquet, gzipped or not. Each file is its own stream.
+    It reads CSV, TSV, JSON Lines, JSON, Parquet and .xlsx. Each file is its own stream.
     A terminal gets a table, and anything else one JSON alert a line.
     """
     check_paths(files, [path for path in (scores, report) if path])

@@ -56,9 +56,12 @@ class KafkaSettings(Settings, frozen=True, kw_only=True):
         try:
             return Path(path).read_text(encoding="utf-8").rstrip("\r\n")
         except OSError as error:
-            raise InputError(f"cannot read {name}_file {path}: {error.strerror}") from error
+            # What stands in place of the path may be the secret itself.
+            raise InputError(
+                f"cannot read the file named in {name}_file: {error.strerror}"
+            ) from None
         except UnicodeDecodeError:
-            raise InputError(f"{name}_file {path} is not UTF-8 text") from None
+            raise InputError(f"the file named in {name}_file is not UTF-8 text") from None
 
 
 class StateSettings(Settings, frozen=True, kw_only=True):

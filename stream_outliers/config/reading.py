@@ -33,7 +33,7 @@ class Limit(Settings, frozen=True, kw_only=True):
 class FieldSettings(Settings, frozen=True, kw_only=True):
     """`[stream.field.NAME]`: what is known about one field."""
 
-    type: Literal["gauge", "counter"] = "gauge"
+    type: Literal["gauge", "counter", "angle"] = "gauge"
     missing: tuple[float | str, ...] = ()
     ratio: tuple[Name, Name] | None = None
     scale: Annotated[int, Meta(ge=-100, le=100)] | None = None  # of a base64 Connect decimal
@@ -47,6 +47,8 @@ class FieldSettings(Settings, frozen=True, kw_only=True):
         for low, high in map(self.bounds, (None, *self.limit)):
             if low > high:
                 raise ValueError(f"min ({low}) is above max ({high})")
+            if self.type == "angle" and (low, high) != (-inf, inf):
+                raise ValueError("an angle goes round, so it has no min or max")
 
     def bounds(self, limit: Limit | None = None) -> tuple[float, float]:
         """The hard limits, with those of `limit` in place of the field's own."""
@@ -71,6 +73,8 @@ class Reading(Settings, frozen=True, kw_only=True):
     date_order: DateOrder | None = None
     decimal: DecimalMark | None = None
     missing: tuple[float | str, ...] = ()
+    units: dict[str, Name] | None = None  # None: any cell with a unit is read in SI units
+    sheet: Name | None = None
     encoding: Name | None = None
     registry: Name | None = None
     registry_options: dict[str, str | int] = {}  # noqa: RUF012

@@ -142,7 +142,7 @@ class FileFeed(Feed):
     """
 
     def __init__(self, path: str, stream: Stream) -> None:
-        from stream_outliers.formats.files import file_messages
+        from stream_outliers.demo.file_messages import file_messages
 
         reading, self._messages = file_messages(path, stream)
         settings = msgspec.structs.asdict(reading) | {

@@ -26,7 +26,7 @@ class Runs(NamedTuple):
     values: Floats  # (rows, fields); finite and at most LARGEST in size, or NaN where missing
     times: Floats  # epoch seconds, NaN if unknown; may repeat or step back
     local_times: Floats  # the same on the wall clock of the stream's time zone
-    learn: Flags  # False: score the row, but keep it out of every baseline
+    learn: Flags  # False: score the row, but keep it out of every baseline; so if it is late
     # For each run: where its partition's shared state lies for each of the key's fields, then 0
     # for those it lacks, and lastly where the partition's own lies. Empty if there is none.
     shared: Ints = np.zeros((0, 0), np.int64)
@@ -79,6 +79,7 @@ class Detector(ABC):
     shared_type = NOTHING  # for a partition
 
     highest_score = np.inf  # whatever the sensitivity and the limits
+    warm_up = YOUNG_EVENTS  # at most this; it judges no key that has had fewer events
     in_arrival_order = False  # a run for each event; a key may have fewer fields than its run
     judges_young_keys = False  # from their first event, and so needs no history replayed
     standalone_alerts = False  # each flagged event is an alert, and there are no incidents

@@ -67,6 +67,7 @@ def _score_runs(
 ) -> None:
     textbook, size, cut = grading
     least = LEAST_HEIGHT * (1 + YOUNG_EVENTS / size)  # a short window's spread is erratic
+    first_scored, first_judged = min(FIRST_SCORED, size // 2), min(YOUNG_EVENTS, size)
     values, scores = runs.values, verdicts.score
     for run in range(len(runs.states)):
         for row in range(runs.starts[run], runs.starts[run + 1]):
@@ -77,13 +78,13 @@ def _score_runs(
             for row in range(runs.starts[run], runs.starts[run + 1]):
                 value, seen = values[row, column], values_seen(window)
                 low, high, score = nan, nan, 0.0
-                if seen >= FIRST_SCORED and not isnan(value):
+                if seen >= first_scored and not isnan(value):
                     middle, reach = textbook_band(window, size, cut, field.resolution.step)
                     raw = min(abs(value - middle) / reach, MAX_SCORE)
                     height = (
                         1.0 if textbook else _height(field.calibration.line, least, many_fields)
                     )
-                    if seen >= YOUNG_EVENTS:
+                    if seen >= first_judged:
                         low, high = middle - height * reach, middle + height * reach
                         score = raw / height
                         if not score <= scores[row]:
@@ -106,6 +107,7 @@ class RollingDetector(Detector):
     def __init__(self, settings: DetectorSettings) -> None:
         cut = make_cut(settings.type, settings.multiplier, settings.passes, two_sided=True)
         self._grading = Grading(bool(settings.textbook), settings.size, cut)
+        self.warm_up = min(YOUNG_EVENTS, settings.size)
         # Calibration would undo another multiplier, so it learns scores at the textbook's.
         self._stretch = cut.multiplier / MULTIPLIERS[settings.type]
         self.field_type = record_type(

@@ -22,7 +22,7 @@ from stream_outliers.engine.snapshots.members import StateError
 from stream_outliers.engine.snapshots.saving import save
 from stream_outliers.engine.state import StreamState
 from stream_outliers.engine.stats import EngineStats
-from stream_outliers.engine.timing.clock import LAST_EVENT, keep_time, new_clocks
+from stream_outliers.engine.timing.clock import new_clocks
 from stream_outliers.engine.timing.mutes import Mutes
 from stream_outliers.engine.timing.silence import Silence
 
@@ -125,22 +125,16 @@ class Engine:
     def _process(self, batch: Batch, trace: Trace | None, replay: bool) -> list[Alert]:
         if not len(batch):
             return []
-        state, batch = self._state, _in_kernel_types(batch)
+        state = self._state
         state.reach_partition(int(batch.partitions.max()))
-        slots, events_before = state.keys.slots_of(batch), state.stats.events
-        returns = np.empty(len(batch), LAST_EVENT)
-        returned, implausible = keep_time(
-            state.keys.records, state.clocks, slots, batch.positions, batch.times,
-            float(state.stream.min_silence), events_before, returns,
-        )  # fmt: skip
-        state.stats.events += len(batch)
-        state.stats.implausible_times += implausible
-
-        arrivals = Arrivals(state, batch, slots, events_before)
-        raised = self._silence.on_return(arrivals, returns[:returned]) if returned else []
+        arrivals = Arrivals(state, _in_kernel_types(batch))
+        if batch.second_times is not None:
+            np.copyto(batch.times, arrivals.batch.times, where=~np.isnan(arrivals.batch.times))
+        raised = self._silence.on_return(arrivals, arrivals.returns)
         if state.stream.reports_silence:
-            state.contexts.note(slots, batch.texts)
+            state.contexts.note(arrivals.slots, batch.texts)
         raised = self._finish(raised + self._scorer.score(arrivals, trace))
+        state.forget_unused_names()
         if not replay:
             return self._fleet.watch(raised)
         alerts = [alert for _, alert in raised]
@@ -169,4 +163,5 @@ def _in_kernel_types(batch: Batch) -> Batch:
         plain(batch.partitions, np.int64),
         plain(batch.positions, np.int64),
         texts=batch.texts,
+        second_times=batch.second_times,
     )

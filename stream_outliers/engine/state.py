@@ -1,5 +1,7 @@
 """Everything that an engine remembers about one stream."""
 
+import logging
+
 import numpy as np
 
 from stream_outliers.alert import Alert, Outcome
@@ -19,6 +21,9 @@ from stream_outliers.engine.keys.table import KeyTable
 from stream_outliers.engine.stats import EngineStats
 from stream_outliers.engine.timing.clock import new_clocks
 from stream_outliers.engine.timing.mutes import Mutes
+from stream_outliers.engine.timing.order import RECENT
+
+log = logging.getLogger(__name__)
 
 
 class StreamState:
@@ -33,8 +38,9 @@ class StreamState:
             self.labels = [settings.label for settings in stream.detector]
         self.stream, self.file, self.mutes = stream, file, Mutes(stream)
         self.stats = EngineStats()
-        self.account = Account(budget)
-        self.keys, self.contexts = KeyTable(), LastContexts()
+        self.keys = KeyTable(drops_repeats=stream.preset == "sensor")
+        self.account = Account(budget, RECENT.itemsize * self.keys.drops_repeats)
+        self.contexts = LastContexts()
         self.fields = FieldTable(stream)
         self.blocks = Blocks(self.keys, self.detectors, self.account)
         self.incidents = OpenIncidents(stream.name or file or "", stream.topic, file)
@@ -84,8 +90,26 @@ class StreamState:
                 sizes = np.array([layout.size for layout in self.blocks.layouts])
                 idle = self.stats.events - records["touched"][slots]
                 idle = idle / (records["favour"][slots] if young_only else 1)
-                sizes = sizes[records["layout"][slots]]
+                sizes = sizes[records["layout"][slots]] + self.account.overhead
                 slots = slots[least_valued(idle, records["seen"][slots], sizes, excess)]
                 self.stats.evicted += len(slots)
+                self.note_unwatched(slots[records["ready"][slots]])
                 alerts += self.give_up(slots)
         return alerts
+
+    def note_unwatched(self, slots: Ints) -> None:
+        if len(slots):
+            self.stats.unwatched += len(slots)
+            log.warning(
+                "%s: %d warm keys go unwatched, as the memory budget is spent; raise memory_mb",
+                self.stream.name or self.file,
+                len(slots),
+            )
+
+    def forget_unused_names(self) -> None:
+        """Fields that no key has, once there may be many."""
+        if self.fields.needs_sweep:
+            gone = self.fields.keep_only(self.blocks.fields_in_use())
+            for records in (each for one in self.shared for each in one.of_partition.values()):
+                for name in gone & records.keys():
+                    del records[name]

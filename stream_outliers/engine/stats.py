@@ -12,7 +12,11 @@ class EngineStats:
     warming_events: int = 0  # got no verdict, as their key was warming up
     implausible_times: int = 0  # scored as if they had no time
     counter_resets: int = 0
+    late: int = 0  # judged, but not learned
+    repeats: int = 0  # dropped
+    values_left_out: int = 0  # of new fields that their key or the budget had no room for
     evicted: int = 0
+    unwatched: int = 0  # of those, the keys that had warmed up or were about to
     expired: int = 0
     never_warmed: int = 0  # evicted or expired while still warming up
     # Flagged events and silences that a mute kept quiet, by "mute" or "maintenance" and by reason.

@@ -21,14 +21,15 @@ class Choices:
 
     def tell(self, sentence: str, names: Iterable[str] = ("",)) -> None:
         """Log `sentence`, with the names that it has not yet been said of in place of {}."""
-        new = [name for name in names if (sentence, name) not in self._told]
-        if new and not self._quiet and len(self._told) < 4 * MAX_FIELDS:
+        if self._quiet or len(self._told) >= 4 * MAX_FIELDS:
+            return
+        if new := [name for name in names if (sentence, name) not in self._told]:
             self._told.update((sentence, name) for name in new)
             log.info("%s%s", self._prefix, sentence.format(listing(new)))
 
 
 def listing(names: Iterable[str]) -> str:
     """Names for a message: the first few, cut short, with control characters escaped."""
-    shown = [printable(name[:80]) for name in names]
+    shown = [printable(name[:200]) for name in names]
     more = f" and {len(shown) - _LISTED} more" if len(shown) > _LISTED else ""
     return ", ".join(shown[:_LISTED]) + more

@@ -5,19 +5,14 @@ import logging
 from collections.abc import Callable, Iterator
 from itertools import chain, islice, tee
 
-import numpy as np
-import pyarrow as pa
 from msgspec.structs import replace
 
-from stream_outliers.arrays import Floats
 from stream_outliers.batch import Batch
 from stream_outliers.config.reading import Reading
 from stream_outliers.errors import InputError
-from stream_outliers.formats import names, reasons
-from stream_outliers.formats.batches.merging import merged
+from stream_outliers.formats import reasons
 from stream_outliers.formats.batches.order import oldest_first
 from stream_outliers.formats.choices import Choices
-from stream_outliers.formats.roles import Roles
 from stream_outliers.formats.sources.chunks import Chunk, ChunkReader
 from stream_outliers.formats.sources.hints import Hints
 from stream_outliers.formats.sources.json_files import first_lines, holds_messages, message_chunks
@@ -25,6 +20,7 @@ from stream_outliers.formats.sources.source import BLOCK_BYTES, STANDARD_INPUT, 
 from stream_outliers.formats.tables import conventions
 from stream_outliers.formats.tables.arrow import parquet_chunks
 from stream_outliers.formats.tables.delimited import delimited_chunks
+from stream_outliers.formats.tables.workbook import workbook_lines
 
 log = logging.getLogger(__name__)
 
@@ -70,6 +66,8 @@ class FileReader:
                     )
                     if self.reading.decimal == ",":
                         self._choices.tell(_SETTLED[","])
+                    units = (self.reading.units or {}).items()
+                    self._choices.tell("reading {}", [f"{name} in {unit}" for name, unit in units])
                 reader = ChunkReader(self.reading, self._choices)
             batches = reader.read(chunk)
             while self._settle(chunk, batches, reader):
@@ -85,9 +83,15 @@ class FileReader:
 
     def _open(self, source: Source) -> Iterator[Chunk]:
         with source.opened() as file:
-            if file.peek(4).startswith(b"PAR1"):
+            magic, reading = file.peek(4)[:4], self.reading
+            expected = (*reading.key_names, *reading.time_names, *(reading.fields or ()))
+            if magic in (b"PAR1", b"PK\x03\x04"):
                 whole = file if source.repeatable else io.BytesIO(file.read())
-                for chunk in parquet_chunks(whole):
+                lines = workbook_lines(whole, reading.sheet, self._choices)
+                is_parquet = magic == b"PAR1"
+                for chunk in (
+                    parquet_chunks(whole) if is_parquet else delimited_chunks(lines, expected)
+                ):
                     source.done = whole.tell()
                     yield chunk
                 return
@@ -102,8 +106,6 @@ class FileReader:
             if holds_messages(first_lines(head)):
                 yield from message_chunks(chain([head], blocks))
             else:
-                reading = self.reading
-                expected = (*reading.key_names, *reading.time_names, *(reading.fields or ()))
                 yield from delimited_chunks(chain([head], blocks), expected)
 
     def _settle(self, chunk: Chunk, batches: list[Batch], reader: ChunkReader) -> bool:
@@ -148,62 +150,3 @@ def read_file(
     choices = choices or Choices()
     file = FileReader(path, reading, choices, progress)
     yield from oldest_first((batch for _, batches in file for batch in batches), path, choices)
-
-
-def read_labelled(
-    path: str,
-    reading: Reading,
-    label: str,
-    choices: Choices | None = None,
-    progress: Callable[[int], None] | None = None,
-) -> Iterator[tuple[Batch, Floats]]:
-    """Batches without the label, each beside the labels of the next data rows, NaN where absent.
-
-    Rejected rows have labels too: joined end to end, the labels are indexed by `positions`.
-    """
-    if names.matches(label, Roles(reading).mentioned):
-        raise InputError(f"'{label}' is the label, so it cannot be a field, the key or the time")
-    unlabelled, choices = replace(reading, ignore=(*reading.ignore, label)), choices or Choices()
-    reader = ChunkReader(Reading(fields=(label,), time="none"), Choices(quiet=True))
-    labels: list[Floats] = []
-
-    def in_file_order() -> Iterator[Batch]:
-        for chunk, batches in FileReader(path, unlabelled, choices, progress):
-            if not isinstance(chunk.content, list):
-                conventions.require_column(label, chunk.content, f"the label of {path}")
-            labels.append(np.full(chunk.size, np.nan))
-            for batch in filter(len, reader.read(chunk)):
-                labels[-1][batch.positions - chunk.first] = batch.values[:, 0]
-            yield from batches
-
-    found = False
-    for batch in oldest_first(in_file_order(), path, choices):
-        more = np.concatenate([np.empty(0), *labels])
-        found = found or not np.isnan(more).all()
-        labels.clear()
-        yield batch, more
-    if not found:
-        raise InputError(f"{path}: no row has 0, 1, true or false for the label, '{label}'")
-
-
-def read_table(path: str, reading: Reading) -> tuple[pa.Table, Batch]:
-    """A whole file: its own cells as text, a row for each data row, and its events."""
-    chunks, batches = zip(*FileReader(path, reading, Choices(quiet=True)), strict=True)
-    cells = pa.concat_tables([chunk.cells() for chunk in chunks], promote_options="default")
-    return cells, merged(chain.from_iterable(batches))
-
-
-def file_messages(
-    path: str, reading: Reading
-) -> tuple[Reading, Iterator[tuple[bytes | None, bytes]]]:
-    """A Kafka key and a message for each data row, and the settings that read them as the file.
-
-    The file is read twice, since those settings may depend on its last rows.
-    """
-    if not Source(str(path), None).repeatable:
-        raise InputError(f"{path}: there is no such regular file")
-    file = FileReader(path, reading)
-    timed = sum(np.isfinite(batch.times).sum() for _, batches in file for batch in batches)
-    parts = FileReader(path, file.reading, Choices(quiet=True))
-    messages = chain.from_iterable(chunk.messages(batches) for chunk, batches in parts)
-    return file.reading if timed else replace(file.reading, time="none"), messages

@@ -14,10 +14,10 @@ from stream_outliers.config.reading import Reading
 from stream_outliers.formats import reasons
 from stream_outliers.formats.batches.builder import KafkaMetadata
 from stream_outliers.formats.cells import columns
+from stream_outliers.formats.cells.columns import cell
 from stream_outliers.formats.cells.keys import Keys, composite, key_texts
 from stream_outliers.formats.choices import Choices
 from stream_outliers.formats.documents.reader import DocumentReader
-from stream_outliers.formats.documents.records import cell
 from stream_outliers.formats.reasons import MAX_MESSAGE_BYTES, Unreadable
 from stream_outliers.formats.wire import influx
 from stream_outliers.formats.wire.json_text import decode_json

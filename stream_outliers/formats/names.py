@@ -14,14 +14,18 @@ METRIC = "\0metric"  # set where the message is one of many kinds, each with its
 FAULT = "\0fault"  # why this part of a message cannot be read
 SUPPLIED = (SERIES, SUBJECT, SENT, AGE, METRIC, FAULT)
 
+LONGEST = 1024
+
 _TIME_NAMES = ("timestamp", "time", "ts", "datetime", "eventtime")
 _TIME_SUFFIX = re.compile("(utc|s|ms|us|ns)$")
 _WRAPPER = re.compile(r"(\.\$\w+)+$")  # MongoDB's, as in ts.$date and _id.$oid
+_REMARK = re.compile(r"\s*[(\[].*|[, _]+((UTC|GMT)\b.*|\w+/[\w/]+|[A-Z]{1,3}[SDE]T)$")
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+")
 _IDENTIFYING = {"id", "uuid", "guid", "seq", "seqno", "seqnum", "sequence", "serial", "imei"}
 _IDENTIFYING |= {"zip", "zipcode", "postcode", "timestamp", "epoch", "ts", "datetime", "date"}
-_IDENTIFYING_ALONE = {"index", "idx", "row", "rownum", "key", "pid", "port", "version", "unnamed0"}
-_IDENTIFYING_ALONE |= {"bn"}  # SenML's base name
+_IDENTIFYING_ALONE = {"index", "idx", "row", "rownum", "key", "pid", "port", "unnamed0"}
+_IDENTIFYING |= {"version", "revision", "alias"}
+_IDENTIFYING_ALONE |= {"bn", "ver", "quality", "qualitycode", "datatype"}  # bn is SenML's base name
 _NUMBERED = {"number", "no", "nr", "num"}
 
 
@@ -31,6 +35,12 @@ def folded(name: str) -> str:
     return re.sub(r"[\s_@-]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
+def field_name(given: str | float | None) -> str:
+    """A name that comes as a value. A number is an alias."""
+    name = given if isinstance(given, str) else "" if given is None else f"metric_{given}"
+    return name.strip()[:LONGEST].lstrip("\0")
+
+
 def matches(name: str, present: Collection[str]) -> list[str]:
     """The columns that a name in the settings can refer to, the exact one first."""
     wanted = folded(name)
@@ -38,10 +48,19 @@ def matches(name: str, present: Collection[str]) -> list[str]:
     return sorted(found, key=lambda column: (column != name, column))
 
 
+def rejoined(parts: tuple[str, ...], present: Collection[str]) -> tuple[str, ...]:
+    """Flags are split at commas, which a column's name may hold too."""
+    longest = min(len(parts), 1 + max((name.count(",") for name in present), default=0))
+    for count in range(longest, 1, -1):
+        if whole := matches(",".join(parts[:count]), present):
+            return (whole[0], *rejoined(parts[count:], present))
+    return (parts[0], *rejoined(parts[1:], present)) if longest > 1 else parts
+
+
 @lru_cache(maxsize=4096)
 def time_rank(name: str) -> tuple[int, int, str] | None:
     """A sort key if this is a usual name for the time: the least nested, most usual first."""
-    *parents, last = re.sub(r"\s*[(\[].*", "", _WRAPPER.sub("", name)).split(".")
+    *parents, last = _REMARK.sub("", _WRAPPER.sub("", name)).split(".")
     word = folded(last)
     if word not in _TIME_NAMES:
         word = _TIME_SUFFIX.sub("", word)
@@ -62,7 +81,7 @@ def usual_times(present: Collection[str]) -> list[str]:
 
 @lru_cache(maxsize=4096)
 def is_identifier(name: str) -> bool:
-    """Whether a name is plainly that of an identifier, a sequence number or another time."""
+    """Whether a name is plainly that of an identifier, a version, a code or another time."""
     last = _WRAPPER.sub("", name).rpartition(".")[2]
     words = [word.lower() for word in _WORDS.findall(last)]
     if not words:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from stream_outliers.config.reading import Reading
 from stream_outliers.formats import names
 
-_PAIR_NAMES = ("name", "metric", "measurement", "field", "parameter", "variable")
+_PAIR_NAMES = ("name", "metric", "measurement", "field", "parameter", "variable", "alias")
 
 
 class Pair(NamedTuple):
@@ -28,6 +28,7 @@ class Roles:
         self.mentioned = (*identity, *fields)
         self.identity = set(map(names.folded, identity))
         self.fields = set(map(names.folded, fields))
+        self.scales = {n: it.scale for n, it in reading.field.items() if it.scale is not None}
         self.identifies = lru_cache(maxsize=4096)(self._identifies)
 
     def ratio_of(self, name: str) -> tuple[str, str] | None:
@@ -39,7 +40,11 @@ class Roles:
 
     def is_wanted(self, name: str) -> bool:
         """Whether a column can matter to the key, the time or the values."""
-        return not self.reading.fields or names.folded(name) in self.fields or self.identifies(name)
+        return not self.reading.fields or self.has_role(name)
+
+    def has_role(self, name: str) -> bool:
+        """Whether the settings ask for a column, or it is part of the key or the time."""
+        return names.folded(name) in self.fields or self.identifies(name)
 
     def is_time(self, name: str) -> bool:
         return bool(names.time_rank(name)) or name in self.reading.time_names

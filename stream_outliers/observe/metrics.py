@@ -6,6 +6,8 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 from prometheus_client.metrics_core import Metric
 
+from stream_outliers.text import printable
+
 PREFIX = "stream_outliers_"
 
 # A sample's name without the prefix, and its label values. Other labels follow as name, value.
@@ -37,7 +39,10 @@ CATALOGUE = {
     "unusable_values_total": _counter("stream reason", "Values left out of an event."),
     "tombstones_total": _counter("stream", "Messages with no value, which are not errors."),
     "unwatched_total": _counter("stream", "Messages about fields that are not watched."),
-    "field_resets_total": _counter("stream", "Restarts of fields declared as counters."),
+    "field_resets_total": _counter("stream", "Restarts of counters and running totals."),
+    "late_events_total": _counter("stream", "Events older than their key's latest, not learned."),
+    "repeated_events_total": _counter("stream", "Exact repeats of a reading, which are dropped."),
+    "values_left_out_total": _counter("stream", "Values of new fields that there was no room for."),
     "implausible_times_total": _counter("stream", "Events scored without their time."),
     "skipped_messages_total": _counter("", "Messages that left retention before being read."),
     "incidents_total": _counter("stream kind", "Incidents opened."),
@@ -50,6 +55,7 @@ CATALOGUE = {
     "incident_peak": _gauge(_INCIDENT, "Highest score of the same incidents.", largest=True),
     "keys": _gauge("stream state", "Keys that are warming up or ready."),
     "keys_evicted_total": _counter("stream", "Keys dropped to stay within the memory budget."),
+    "keys_unwatched_total": _counter("stream", "Evicted keys that had warmed up, or were due to."),
     "keys_expired_total": _counter("stream", "Keys dropped after they had long been idle."),
     "keys_never_warmed_total": _counter("stream", "Keys dropped before they had warmed up."),
     "state_bytes": _gauge("stream", "Memory held by the state of keys."),
@@ -110,6 +116,7 @@ def families(samples: dict[Series, float]) -> Iterator[Metric]:
     for (sample, values), value in samples.items():
         name = _family(sample)
         labels = CATALOGUE[name].labels + (("le",) if sample.endswith("_bucket") else ())
+        values = tuple(map(printable, values))
         further = values[len(labels) :]
         pairs = *zip(labels, values, strict=False), *zip(further[::2], further[1::2], strict=True)
         metrics[name].add_sample(PREFIX + sample, dict(pairs), value)

@@ -101,7 +101,8 @@ class Recorder(Observer):
             }
             # A counter that first appears above zero hides its first rise from Prometheus.
             self._totals["events_total", (stream.name,)] += 0
-            self._totals["tombstones_total", (stream.name,)] += 0
+            for name in ("tombstones_total", "keys_unwatched_total", "values_left_out_total"):
+                self._totals[name, (stream.name,)] += 0
             for reason in sorted(set(REASONS) - set(HARMLESS)):
                 self._totals["rejections_total", (stream.name, reason)] += 0
             for kind in get_args(Kind):
@@ -202,6 +203,10 @@ class Recorder(Observer):
 
 def _engine_totals(stream: str, stats: EngineStats) -> Iterator[tuple[Series, int]]:
     yield ("keys_evicted_total", (stream,)), stats.evicted
+    yield ("keys_unwatched_total", (stream,)), stats.unwatched
+    yield ("values_left_out_total", (stream,)), stats.values_left_out
+    yield ("late_events_total", (stream,)), stats.late
+    yield ("repeated_events_total", (stream,)), stats.repeats
     yield ("keys_never_warmed_total", (stream,)), stats.never_warmed
     yield ("field_resets_total", (stream,)), stats.counter_resets
     yield ("keys_expired_total", (stream,)), stats.expired

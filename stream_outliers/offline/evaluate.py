@@ -12,8 +12,8 @@ from stream_outliers.config.stream import Stream
 from stream_outliers.engine.engine import Engine
 from stream_outliers.errors import InputError
 from stream_outliers.formats.choices import Choices
-from stream_outliers.formats.files import read_labelled
 from stream_outliers.offline.accuracy import Accuracy, Rows, measure
+from stream_outliers.offline.labels import read_labelled
 
 SWEEP = (0.5, 0.7, 1.0, 1.4, 2.0)
 

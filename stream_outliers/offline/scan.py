@@ -13,7 +13,8 @@ from stream_outliers.config.stream import Stream
 from stream_outliers.engine.engine import Engine
 from stream_outliers.errors import InputError
 from stream_outliers.formats.choices import Choices
-from stream_outliers.formats.files import read_file, read_labelled
+from stream_outliers.formats.files import read_file
+from stream_outliers.offline.labels import read_labelled
 from stream_outliers.offline.scores import ScoresFile
 from stream_outliers.offline.summary import Summary
 
@@ -47,7 +48,7 @@ class Scan:
             self.show(alerts)
             summary.add(batch, alerts)
             if self.scores:
-                self.scores.add(name, batch, trace.score)
+                self.scores.add(name, batch, trace.score, trace.repeated)
             if self.report and len(batch):
                 self.report.add(name, batch, trace, alerts, labels)
         if summary.rows_rejected and not summary.events:

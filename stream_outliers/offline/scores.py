@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from stream_outliers.arrays import Floats
+from stream_outliers.arrays import Flags, Floats
 from stream_outliers.batch import Batch
 from stream_outliers.errors import InputError
 from stream_outliers.formats.cells import columns
@@ -16,7 +16,7 @@ from stream_outliers.offline.spreadsheet import as_text
 from stream_outliers.text import printable
 
 _NAMES = ["file", "row", "key", "time", "score", "state"]
-_STATES = ["normal", "flagged", "warming"]
+_STATES = ["normal", "flagged", "warming", "repeat"]
 
 
 class ScoresFile:
@@ -35,13 +35,13 @@ class ScoresFile:
     def __exit__(self, *failure: object) -> None:
         self._file.close()
 
-    def add(self, file: str, batch: Batch, scores: Floats) -> None:
+    def add(self, file: str, batch: Batch, scores: Floats, repeated: Flags) -> None:
         rejected = [rejection for rejection in batch.rejections if rejection.whole]
         rows = np.append(batch.positions, [one.position for one in rejected]).astype(np.int64)
         if not len(rows):
             return
         nothing = np.full(len(rejected), np.nan)
-        states = np.where(np.isnan(scores), 2, scores > 1)
+        states = np.where(np.isnan(scores), 2 + repeated, scores > 1)
         table = pa.Table.from_arrays(
             [
                 _texts([file], np.zeros_like(rows)),

@@ -46,7 +46,7 @@ class Summary:
             + f" in {_counted(self.events, 'event')}"
             + (f" of {keys:,} keys" if keys > 1 else "")
             + f"; {_counted(self.rows_rejected, 'row')} rejected"
-            + f", {stats.warming_events:,} warming up"
+            + f", {_counted(stats.warming_events, 'row')} warming up"
         ]
         for (whole, reason), count in self.rejected.most_common():
             first = self.examples[whole, reason]
@@ -54,12 +54,16 @@ class Summary:
             if not whole:
                 what = f"{_counted(count, 'value')} left out"
             lines.append(f"{what} ({reason}), first at row {first.position}: {first.detail}")
+        wanted = names.rejoined(wanted, self.fields)
         if unseen := [name for name in wanted if not names.matches(name, self.fields)]:
             lines.append(f"no row has a value for {listing(unseen)}")
         notes = (
             (stats.keys_warming + stats.never_warmed, "key", "had too few events to warm up"),
             (stats.open_incidents, "incident", "still open at the end"),
             (stats.implausible_times, "event", "scored without a time, as it was implausible"),
+            (stats.late, "late reading", "judged, but not learned from"),
+            (stats.repeats, "exact repeat", "dropped"),
+            (stats.values_left_out, "value", "of new fields left out for lack of room"),
             (stats.counter_resets, "counter reset", "passed over"),
             (stats.held_back.total(), "flagged event", "muted"),
             (stats.evicted, "key", "evicted to stay within the memory budget"),

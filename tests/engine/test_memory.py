@@ -40,7 +40,7 @@ def test_a_young_key_is_small():
     for settings in {}, {"preset": "transaction"}:
         engine = engine_of("auto", **settings)
         engine.process(batch_of(noise(5)))
-        assert engine.stats().memory_bytes < (850 if settings else 1200)
+        assert engine.stats().memory_bytes < (1000 if settings else 2400)
 
 
 def test_an_idle_stream_gives_way_to_a_busy_one():
@@ -56,7 +56,7 @@ def test_an_idle_stream_gives_way_to_a_busy_one():
 def test_keys_warm_up_even_when_too_many_report_in_turn():
     budget = MemoryBudget(64)
     engine = engine_of([{"type": "sd", "window": 64}], budget=budget)
-    keys = [f"k{n}" for n in range(30_000)]  # twice as many as the young keys' share holds
+    keys = [f"k{n}" for n in range(30_000)]  # four times as many as the young keys' share holds
     for turn in range(100):
         for first in range(0, len(keys), 5000):
             engine.process(batch_of(noise(5000, turn), keys[first : first + 5000], np.nan))

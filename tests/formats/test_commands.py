@@ -41,7 +41,7 @@ def test_scan_gives_alerts_scores_and_a_summary(tmp_path):
     opened, resolved = map(json.loads, done.stdout.splitlines())
     assert (opened["source"], opened["key"]) == ({"file": path, "row": 200}, "=1+cmd")
     assert (done.returncode, resolved["incident"]) == (0, opened["incident"])
-    for said in ("the time is ts", "watching x", "1 row rejected", "32 warming up", "row 5"):
+    for said in ("the time is ts", "watching x", "1 row rejected", "32 rows warming up", "row 5"):
         assert said in done.stderr
     table = list(csv.DictReader(scores.read_text().splitlines()))
     assert [int(row["row"]) for row in table] == list(range(300))

@@ -8,8 +8,8 @@ import pytest
 
 from stream_outliers.errors import InputError
 from stream_outliers.formats.batches import order
-from stream_outliers.formats.files import read_labelled
 from stream_outliers.formats.sources import source
+from stream_outliers.offline.labels import read_labelled
 from tests.formats.reading import NOON, from_file, from_messages, settings_of
 from tests.formats.test_commands import SCAN, lines, run, written
 

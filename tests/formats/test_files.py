@@ -1,20 +1,25 @@
 import bz2
 import gzip
+import io
 import json
 import lzma
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
+from stream_outliers.demo.file_messages import file_messages
 from stream_outliers.errors import InputError
-from stream_outliers.formats.files import file_messages, read_file, read_labelled, read_table
+from stream_outliers.formats.files import read_file
 from stream_outliers.formats.objects import ObjectReader
 from stream_outliers.formats.sources import source
+from stream_outliers.offline.explore.table import read_table
+from stream_outliers.offline.labels import read_labelled
 from tests.formats.reading import NOON, Event, from_file, from_messages, settings_of, unpacked
 
 START = datetime.fromtimestamp(NOON, UTC)
@@ -41,6 +46,17 @@ def european(number):
     return f"{number:,}".translate(str.maketrans(",.", ".,"))
 
 
+def workbook(**sheets):
+    book, file = openpyxl.Workbook(write_only=True), io.BytesIO()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(file)
+    return file.getvalue()
+
+
+SHEET = [list(ROWS[0]), *([r["ts"].replace(tzinfo=None), *list(r.values())[1:]] for r in ROWS)]
 CLEAN = table()
 LINES = "".join(json.dumps(row) + "\n" for row in OBJECTS)
 FORMS = {
@@ -73,6 +89,17 @@ FORMS = {
     "gzip": gzip.compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode(), 1),
     "xz": lzma.compress(CLEAN.encode()),
+    "units in cells": table(number="{} kW".format),
+    "units and decimal commas": table(";", number=lambda number: european(number) + " bar"),
+    "zone in the header": table(time="%Y-%m-%d %H:%M", header="Time (UTC),device,x,y"),
+    "workbook": workbook(data=SHEET),
+    "workbook with a cover and a title": workbook(
+        cover=[["Report"], ["Year", 2027]], data=[["Pumps"], [], *SHEET]
+    ),
+    "workbook with date and time apart": workbook(
+        data=[["date", "time", *SHEET[0][1:]]]
+        + [[row[0].date(), row[0].time(), *row[1:]] for row in SHEET[1:]]
+    ),
     "JSON Lines": LINES,
     "JSON Lines with gaps": "\n// export\n" + LINES.replace("\n", "\r\n\r\n"),
     "JSON array": json.dumps(OBJECTS),
@@ -167,12 +194,6 @@ def test_a_first_row_without_numbers_is_neither_header_nor_units(tmp_path):
     assert (read.events[0], read.reasons) == (Event(1, None, None, {"x": 1}), [(0, "bad_value")])
 
 
-def test_numbers_with_units_are_not_passed_over_in_silence(tmp_path, caplog):
-    caplog.set_level("INFO")
-    assert from_file(tmp_path, "x,load\n1,900 W\n2,1.1 kW\n").values == [{"x": 1}, {"x": 2}]
-    assert "not watching load" in caplog.text
-
-
 def test_a_file_of_several_series_suggests_its_key(tmp_path, caplog):
     caplog.set_level("INFO")
     assert set(from_file(tmp_path, CLEAN).keys) == {None}
@@ -213,7 +234,7 @@ def test_the_decimal_mark_is_settled_by_the_file_or_asked_for(tmp_path):
     ("content", "settings", "said"),
     [
         ("", {}, "empty"),
-        (b"PK\x03\x04rest", {}, "save the sheet as CSV"),
+        (b"PK\x03\x04rest", {}, "no readable .xlsx"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0", {}, "not a text file"),
         (b"PAR1 cut off", {}, "Parquet"),
         (gzip.compress(CLEAN.encode())[:-20], {}, "ended before"),

@@ -170,4 +170,4 @@ def test_many_different_names_split_a_poll_and_keep_its_order():
     messages = [{f"sensor{n}": n} if n % 2 else {"x": n} for n in range(3000)]
     batches = batches_of(MessageReader(settings_of()), messages)
     assert unpacked(batches).values == messages
-    assert max(len(batch.fields) for batch in batches) <= 520
+    assert max(batch.values.size for batch in batches) < 1.1 * 2**20

@@ -5,14 +5,17 @@ import os
 import random
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from stream_outliers.errors import InputError
 from stream_outliers.formats.messages import MessageReader
 from stream_outliers.formats.objects import ObjectReader
 from stream_outliers.formats.reasons import REASONS
-from stream_outliers.formats.sources import source
+from stream_outliers.formats.sources import json_files, source
 from tests.events import engine_of, noise
 from tests.formats import test_envelopes as envelopes
+from tests.formats import test_telemetry as telemetry
 from tests.formats.reading import NOON, batches_of, encoded, from_file, settings_of, unpacked
 from tests.formats.test_files import FORMS
 
@@ -52,6 +55,9 @@ CELLS += [
     "{",
     "1_0",
     "0x1",
+    "4 ms",
+    "4G",
+    "2 kg/",
 ]
 SETTINGS = [
     {},
@@ -71,6 +77,9 @@ SEEDS = [
         {"specversion": "1.0", "source": "b", "time": "15/01/2027 12:00", "data": {"x": [1, 2]}},
         envelopes.described(envelopes.change("BNI="), {"field": "id", "name": "a.Date"}),
         envelopes.METRIC,
+        telemetry.OTEL,
+        *(message for message, _, _ in telemetry.SHAPES.values()),
+        {"device": "b", "Time (UTC+2)": "2027-10-31 02:30", "x": "1.5 kW", "y": "3 m/s"},
         envelopes.LINE + b"\n" + envelopes.LINE,
     )
 ]
@@ -96,10 +105,26 @@ def damaged(chance, data):
     return bytes(data)
 
 
+def reshaped(chance, value):
+    """The same message with a few members left out, or of another type."""
+    if chance.random() < 0.04:
+        return document(chance, depth=1)
+    if isinstance(value, dict):
+        return {name: reshaped(chance, value[name]) for name in value if chance.random() > 0.03}
+    return [reshaped(chance, item) for item in value] if isinstance(value, list) else value
+
+
 def odd_messages(chance, count):
+    shapes = [telemetry.OTEL, *(message for message, _, _ in telemetry.SHAPES.values())]
     names = chance.choice([NAMES, NAMES[:11], chance.sample(NAMES, 8)])
     return [
-        damaged(chance, chance.choice(SEEDS)) if chance.random() < 0.4 else document(chance, names)
+        chance.choice(
+            [
+                damaged(chance, chance.choice(SEEDS)),
+                reshaped(chance, chance.choice(shapes)),
+                document(chance, names),
+            ]
+        )
         for _ in range(count)
     ]
 
@@ -206,3 +231,19 @@ def test_a_table_reads_the_same_whole_in_blocks_and_as_messages(seed, tmp_path, 
     assert from_file(tmp_path, text, **settings).events == whole.events
     as_messages = "".join(json.dumps(row) + "\n" for row in rows)
     assert from_file(tmp_path, as_messages, **settings).events == whole.events
+
+
+JSON = st.recursive(
+    st.none() | st.integers(-9, 9) | st.text('\\"[]{},é', max_size=5),
+    lambda inner: (
+        st.lists(inner, max_size=3) | st.dictionaries(st.text('\\",]'), inner, max_size=3)
+    ),
+)
+
+
+@given(st.lists(JSON, max_size=6), st.integers(2, 40), st.sampled_from([None, 1]))
+def test_an_array_is_split_into_its_items_wherever_its_blocks_end(items, size, indent):
+    items = [{"x": 1}, *items]
+    text = json.dumps(items, indent=indent).encode() + b"\n"
+    blocks = iter([text[:12], *(text[at : at + size] for at in range(12, len(text), size))])
+    assert [json.loads(one) for part in json_files._elements(blocks) for one in part] == items

@@ -64,8 +64,9 @@ def test_a_missing_file_is_named(broker, tmp_path, client, name):
     settings = KafkaSettings(
         brokers=broker.address, client=client, security_protocol="SSL", **{name: path}
     )
-    with pytest.raises(InputError, match=f"{name} {path}"):
+    with pytest.raises(InputError, match=name) as refusal:
         sample(open_client(settings, "group"), "topic", 1)
+    assert (path in str(refusal.value)) == ("password" not in name)  # it may be the password
 
 
 def test_credentials_without_a_protocol_that_uses_them_are_refused():

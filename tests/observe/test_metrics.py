@@ -94,7 +94,7 @@ def test_every_metric_passes_promtool_with_awkward_keys(served):
         [program("promtool"), "check", "metrics"], input=page, text=True, capture_output=True
     )
     assert (check.returncode, check.stdout + check.stderr) == (0, "")
-    assert list(named(url)) == [key]
+    assert list(named(url)) == [r'a"b\c\n{d}\x1b[2J é']
     for name in CATALOGUE:
         assert re.search(f"^stream_outliers_{name}(_count)?[{{ ]", page, re.MULTILINE), name
 

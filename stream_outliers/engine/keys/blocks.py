@@ -2,7 +2,7 @@
 
 A block holds a KEY_FIELD record for each field (the watched ones first), an INCIDENT record for
 each detector, and then the detectors' states. A young key holds its few raw events in place of
-those states, so a key that never returns costs about a kilobyte.
+those states, so a key that never returns costs little.
 """
 
 import ctypes
@@ -14,32 +14,12 @@ import numpy as np
 from stream_outliers.arrays import Ints
 from stream_outliers.detectors.contract import YOUNG_EVENTS, Detector
 from stream_outliers.engine.incidents.lifecycle import INCIDENT
+from stream_outliers.engine.keys.field_kinds import KEY_FIELD
 from stream_outliers.engine.keys.memory import Account
 from stream_outliers.engine.keys.table import KeyTable
 from stream_outliers.jit import array_at, kernel
 from stream_outliers.records import followed_by, record_type
 
-_LONG_GAPS = np.dtype([("longest", "f4"), ("outage", "f4")])
-PRESENCE = np.dtype(  # see timing/missing_fields.py
-    [
-        ("value", "f8"),  # the last one, and its time
-        ("time", "f8"),
-        ("missed", "i4"),  # the key's events since then, and the time to the last of them
-        ("missed_seconds", "f4"),
-        ("patience", "f4"),  # those seconds when it fell silent
-        ("mean", "f4"),  # of its gaps, in events
-        ("variance", "f4"),
-        ("events", _LONG_GAPS),
-        ("seconds", _LONG_GAPS),
-        ("gaps", "u1"),
-        ("silent", "?"),
-        ("long_silent", "?"),
-    ],
-    align=True,
-)
-KEY_FIELD = np.dtype(
-    [("number", "i8"), ("last_count", "f8"), ("last_time", "f8"), ("presence", PRESENCE)]
-)
 LAYOUT = np.dtype([("width", "i8"), ("known", "i8"), ("young", "i8"), ("states_at", "i8")])
 
 _CACHE_LINE = 64
@@ -57,6 +37,11 @@ class BlockLayout(NamedTuple):
     size: int
     alignment: int
     record: np.dtype
+
+    @property
+    def head_size(self) -> int:
+        """Bytes of the fields and the incidents."""
+        return self.known * KEY_FIELD.itemsize + len(self.incidents_at) * INCIDENT.itemsize
 
 
 def _address_of(buffer: bytearray) -> int:
@@ -88,6 +73,7 @@ class Blocks:
         self._keys, self._detectors, self._account = keys, detectors, account
         self._buffers: list[bytearray] = []
         self._layout_numbers: dict[tuple[int, int, bool], int] = {}
+        self.youth = min(detector.warm_up for detector in detectors)  # in events
         starts_young = not any(detector.judges_young_keys for detector in detectors)
         self.layout_number(0, 0, starts_young)  # a new key's zeroed record has this layout
 
@@ -132,6 +118,18 @@ class Blocks:
         return [
             (self.layouts[number], slots[numbers == number]) for number in set(numbers.tolist())
         ]
+
+    def fields_in_use(self) -> set[int]:
+        used: set[int] = set()
+        for layout, members in self.by_layout(self._keys.live()):
+            numbers = field_numbers(self._keys.records["address"][members], layout.known)
+            used.update(np.unique(numbers).tolist())
+        return used
+
+    def record(self, slot: int) -> np.ndarray:
+        """A key's block as an array of one record, which keeps the block alive."""
+        layout = self.layouts[self._keys.records["layout"][slot]]
+        return np.frombuffer(self.views(np.array([slot]), layout)[0], layout.record)
 
     def views(self, slots: Ints, layout: BlockLayout) -> list[memoryview]:
         """The blocks of keys that have this layout. A view keeps its block alive."""

@@ -1,6 +1,6 @@
 """A stream's fields, numbered as they appear, and what the user has declared about them."""
 
-import logging
+import zlib
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -11,23 +11,38 @@ from stream_outliers.config.patterns import matcher
 from stream_outliers.config.reading import FieldSettings
 from stream_outliers.config.stream import Stream
 
-MAX_STREAM_FIELDS = 4096
 ABSENT = -1
 
 FIELD_RULE = np.dtype(
-    [("min", "f8"), ("max", "f8"), ("min_change", "f8"), ("direction", "i4"), ("counter", "?")],
+    [
+        ("min", "f8"),
+        ("max", "f8"),
+        ("min_change", "f8"),
+        ("salt", "i8"),  # a hash of its name
+        ("direction", "i4"),
+        ("counter", "?"),
+        ("angle", "?"),
+        ("limited", "?"),  # for some keys at least
+        ("declared", "?"),  # it has settings of its own, so its type is not guessed
+        ("asked_for", "?"),
+    ],
     align=True,
 )
+_FEWEST_TO_SWEEP = 4096
+_UNDECLARED = FieldSettings()
 _DIRECTIONS = {"up": 1, "down": -1, "both": 0}
-
-log = logging.getLogger(__name__)
 
 
 class Columns(NamedTuple):
     """How the columns of a batch and the stream's field numbers correspond."""
 
     of_field: Ints  # ABSENT for a field that the batch lacks
-    field_of: Ints  # ABSENT for a column past the stream's limit
+    field_of: Ints
+    limited: Ints  # the columns of fields that have a limit
+
+
+def _is_limited(rule: FieldSettings) -> bool:
+    return bool(rule.limit) or rule.min is not None or rule.max is not None
 
 
 class FieldTable:
@@ -35,42 +50,47 @@ class FieldTable:
 
     def __init__(self, stream: Stream) -> None:
         self.names: list[str] = []
-        self.rules = np.zeros(MAX_STREAM_FIELDS, FIELD_RULE)
+        self.rules = np.zeros(64, FIELD_RULE)
+        self._free: list[int] = []
+        self._sweep_at = _FEWEST_TO_SWEEP
         self._numbers: dict[str, int] = {}
-        self._latest: tuple[tuple[str, ...], Columns] | None = None
+        self._latest: tuple[tuple[str, ...], Columns] | None
         self.apply(stream)
 
     def apply(self, stream: Stream) -> None:
         self._declared = {name.casefold(): rule for name, rule in stream.field.items()}
         self._chosen_by_user = stream.fields is not None
         rules = self._declared.values()
-        self.has_limits = any(rule.limit or np.isfinite(rule.bounds()).any() for rule in rules)
+        self.has_limits = any(map(_is_limited, rules))
         self._by_key = [  # the first that matches is applied last
             (name, matcher(limit.keys), rule.bounds(limit))
             for name, rule in self._declared.items()
             for limit in reversed(rule.limit)
         ]
+        self.has_angles = any(rule.type == "angle" for rule in rules)
         self.has_excuses = any(rule.direction != "both" or rule.min_change for rule in rules)
+        self._latest = None
         for number, name in enumerate(self.names):
             self.rules[number] = self._rule(name)
 
     def number(self, name: str) -> int:
         if name not in self._numbers:
-            if len(self.names) == MAX_STREAM_FIELDS:
-                log.warning("%r is not watched: a stream has at most %d", name, MAX_STREAM_FIELDS)
-                return ABSENT
-            self._numbers[name] = len(self.names)
-            self.rules[len(self.names)] = self._rule(name)
-            self.names.append(name)
-            self._latest = None
+            if not self._free:
+                self._free.append(len(self.names))
+                self.names.append("")
+            if len(self.names) > len(self.rules):
+                self.rules = np.resize(self.rules, 2 * len(self.rules))
+            number = self._numbers[name] = self._free.pop()
+            self.names[number], self.rules[number], self._latest = name, self._rule(name), None
         return self._numbers[name]
 
     def columns(self, batch_fields: tuple[str, ...]) -> Columns:
         if self._latest is None or self._latest[0] != batch_fields:
-            field_of = np.array([self.number(name) for name in batch_fields], np.int64)
+            field_of = np.array(list(map(self.number, batch_fields)), np.int64)
             of_field = np.full(len(self.names), ABSENT)
-            of_field[field_of[field_of != ABSENT]] = np.flatnonzero(field_of != ABSENT)
-            self._latest = batch_fields, Columns(of_field, field_of)
+            of_field[field_of] = np.arange(len(field_of))
+            limited = np.flatnonzero(self.rules["limited"][field_of])
+            self._latest = batch_fields, Columns(of_field, field_of, limited)
         return self._latest[1]
 
     def limits(self, numbers: Ints, keys: Iterable[str | None]) -> tuple[np.ndarray, Ints]:
@@ -84,14 +104,29 @@ class FieldTable:
             rules["min"][chosen], rules["max"][chosen] = low, high
         return rules.ravel(), np.arange(numbers.size).reshape(numbers.shape)
 
-    def is_asked_for(self, number: int) -> bool:
-        return self._chosen_by_user or self.names[number].casefold() in self._declared
+    @property
+    def needs_sweep(self) -> bool:
+        return len(self._numbers) >= self._sweep_at
 
-    def _rule(self, name: str) -> tuple[float, float, float, int, bool]:
-        rule = self._declared.get(name.casefold(), FieldSettings())
+    def keep_only(self, numbers: set[int]) -> set[str]:
+        """Forget the other names, and return them. Their numbers will be used again."""
+        gone = {name for name, number in self._numbers.items() if number not in numbers}
+        for name in gone:
+            self._free.append(self._numbers.pop(name))
+            self.names[self._free[-1]] = ""
+        self._sweep_at, self._latest = 2 * len(self._numbers) + _FEWEST_TO_SWEEP, None
+        return gone
+
+    def _rule(self, name: str) -> tuple[float | bool, ...]:
+        rule = self._declared.get(name.casefold(), _UNDECLARED)
         return (
             *rule.bounds(),
             rule.min_change,
+            zlib.crc32(name.encode(errors="replace")),
             _DIRECTIONS[rule.direction],
             rule.type == "counter",
+            rule.type == "angle",
+            _is_limited(rule),
+            rule is not _UNDECLARED,
+            rule is not _UNDECLARED or self._chosen_by_user,
         )

@@ -1,64 +1,155 @@
-"""Giving a key a larger block: when it brings a new field, and when it comes of age."""
+"""Giving a key a block for other fields: new ones, as far as there is room, or fewer."""
 
 import logging
 
 import numpy as np
 
 from stream_outliers.arrays import Flags, Floats, Ints
-from stream_outliers.detectors.contract import YOUNG_EVENTS, Runs, blank_verdicts
-from stream_outliers.engine.incidents.lifecycle import INCIDENT
-from stream_outliers.engine.keys.blocks import KEY_FIELD, BlockLayout, field_numbers
-from stream_outliers.engine.keys.fields import ABSENT, Columns
+from stream_outliers.batch import MAX_FIELDS
+from stream_outliers.detectors.contract import YOUNG_EVENTS
+from stream_outliers.engine.keys.blocks import BlockLayout, field_numbers
+from stream_outliers.engine.keys.field_kinds import DERIVED, GAUGE, KEY_FIELD, new_fields
+from stream_outliers.engine.keys.fields import Columns
+from stream_outliers.engine.keys.youth import Youth
 from stream_outliers.engine.state import StreamState
-from stream_outliers.engine.timing.zones import local_times
+
+MOST_PROVISIONAL = 64  # with so many fields that it has sent only once, a key takes no more
+# A field that a key's last so many events lacked makes way for a new one.
+PROVISIONAL_EVENTS, FIELD_EVENTS = 1024, 16_384
+_CLOSED_EVENTS = 256
 
 log = logging.getLogger(__name__)
 
 
-def _is_sequence(history: Floats) -> Flags:
-    """For each row of values: do they count upwards in one whole step?"""
-    steps = np.diff(history)
-    regular = (steps == steps[..., :1]) & (steps >= 1) & (history[..., 1:] % 1 == 0)
-    return np.asarray(regular.all(axis=-1))
-
-
 class Growth:
-    """Unblocks keys, as `runs.group_by_key` describes."""
+    """Unblocks keys, as `runs.group_by_key` describes. No key grows at the cost of another."""
 
     def __init__(self, state: StreamState) -> None:
-        self._timezone, self._keys, self._fields = state.stream.timezone, state.keys, state.fields
-        self._blocks, self._detectors = state.blocks, state.detectors
-        self._account, self._stats = state.account, state.stats
-        self._sequences: set[int] = set()
+        self._state, self._keys, self._fields = state, state.keys, state.fields
+        self._blocks, self._detectors, self._youth = state.blocks, state.detectors, Youth(state)
 
     def unblock(self, slots: Ints, events: Floats, columns: Columns) -> None:
         """`events` holds the row that blocks each key."""
         records = self._keys.records[slots]
+        for slot in slots[records["needs_review"]].tolist():
+            self._review(slot)
         young = self._blocks.layout_table["young"][records["layout"]] != 0
-        of_age = young & (records["seen"] >= YOUNG_EVENTS)
+        of_age = young & (records["seen"] >= self._blocks.youth) & ~records["needs_review"]
         for layout, members in self._blocks.by_layout(slots[of_age]):
-            self._come_of_age(members, layout)
+            self._youth.end(members, layout)
 
-        names = self._fields.names
-        watched = np.flatnonzero(columns.field_of != ABSENT).tolist()
-        by_name = np.array(sorted(watched, key=lambda at: names[columns.field_of[at]]), np.int64)
-        for number in set(records["layout"][~of_age].tolist()):
-            chosen, layout = ~of_age & (records["layout"] == number), self._blocks.layouts[number]
+        growing = ~(of_age | records["needs_review"])
+        names = [self._fields.names[number] for number in columns.field_of.tolist()]
+        by_name = np.array(sorted(range(len(names)), key=names.__getitem__), np.int64)
+        for number in set(records["layout"][growing].tolist()):
+            chosen, layout = growing & (records["layout"] == number), self._blocks.layouts[number]
             known = columns.of_field[field_numbers(records["address"][chosen], layout.known)]
             is_new = np.pad(~np.isnan(events[chosen]), ((0, 0), (0, 1)))  # ABSENT indexes the pad
             np.put_along_axis(is_new, known, False, axis=1)
-            is_new, members = is_new[:, by_name], slots[chosen]
+            members = slots[chosen]
+            unmoved = self._admit(members, layout, is_new, columns.limited)
+            is_new, members = is_new[unmoved][:, by_name], members[unmoved]
             counts = is_new.sum(axis=1)
-            for count in set(counts.tolist()):
+            for count in set(counts.tolist()) - ({0} if layout.known else set()):
                 alike = counts == count
                 numbers = columns.field_of[by_name][is_new[alike].nonzero()[1]]
                 self._add_fields(members[alike], layout, numbers.reshape(alike.sum(), count))
 
+    def _admit(self, slots: Ints, layout: BlockLayout, is_new: Flags, limited: Ints) -> Flags:
+        """Clear in `is_new` what there is no room for. A field with a limit always has room.
+
+        Returns which keys still have this layout; the others have made room, and will try again.
+        """
+        records, counts = self._keys.records, is_new.sum(axis=1)
+        unmoved = np.ones(len(slots), np.bool_)
+        if not layout.known:
+            return unmoved
+        full = (records["provisional"][slots] >= MOST_PROVISIONAL) | (
+            layout.known + counts > MAX_FIELDS
+        )
+        sizes = {count: self._size(layout, count) for count in set(counts[~full].tolist())}
+        costs = [sizes.get(count, layout.size) - layout.size for count in counts.tolist()]
+        dear = np.cumsum(np.where(full, 0, costs)) > self._state.account.spare()
+        for at in np.flatnonzero((full | dear) & (counts > 0)).tolist():
+            unmoved[at] = not self._expire(slots[at])
+            if unmoved[at]:
+                records["closed_until"][slots[at]] = records["offered"][slots[at]] + _CLOSED_EVENTS
+                is_new[at, np.setdiff1d(np.flatnonzero(is_new[at]), limited)] = False
+        if len(closed := slots[full & unmoved]):
+            log.warning(
+                "new fields of key %r go unwatched: it has %d, or %d that came only once; "
+                "choose with --fields",
+                self._keys.names[closed[0]] if self._keys.drops_repeats else "...",
+                MAX_FIELDS,
+                MOST_PROVISIONAL,
+            )
+        if refused := np.count_nonzero(dear & ~full & unmoved):
+            log.warning(
+                "new fields of %d keys go unwatched: the memory budget is spent; raise memory_mb",
+                refused,
+            )
+        return unmoved
+
+    def _size(self, layout: BlockLayout, more: int) -> int:
+        number = self._blocks.layout_number(layout.width + more, layout.known + more, layout.young)
+        return self._blocks.layouts[number].size
+
+    def _expire(self, slot: int) -> bool:
+        """Drop the fields that the key has stopped sending. Returns whether there were any."""
+        key, fields = self._keys.records[slot], self._blocks.record(slot)["fields"][0]
+        lifetimes = np.where(fields["provisional"], PROVISIONAL_EVENTS, FIELD_EVENTS)
+        kept = key["offered"] - fields["offered"] < lifetimes
+        kept |= fields["presence"]["silent"]  # its incident is still to be resolved
+        kept[fields["offered"].argmax()] = True
+        if not kept.all():
+            watched = np.arange(len(fields)) < self._blocks.layouts[key["layout"]].width
+            self._rearrange(slot, np.flatnonzero(kept & watched), np.flatnonzero(kept & ~watched))
+        return not kept.all()
+
+    def _review(self, slot: int) -> None:
+        """Act on fields that have changed their kind, or have been given settings since."""
+        key, fields = self._keys.records[slot], self._blocks.record(slot)["fields"][0]
+        watched = np.arange(len(fields)) < self._blocks.layouts[key["layout"]].width
+        recalled = ~watched & self._fields.rules["declared"][fields["number"]]
+        fields["kind"][recalled], fields["changed"][recalled] = GAUGE, True
+        self._youth.announce(fields[fields["changed"]])
+        watched = (watched | recalled) & (fields["kind"] != DERIVED)
+        self._rearrange(slot, np.flatnonzero(watched), np.flatnonzero(~watched))
+        key["needs_review"] = False
+
+    def _rearrange(self, slot: int, watched: Ints, ignored: Ints) -> None:
+        """Keep these of a key's fields. Those that have changed start afresh."""
+        key, old = self._keys.records[slot], self._blocks.record(slot)[0]
+        young = self._blocks.layouts[key["layout"]].young
+        fields = old["fields"][np.append(watched, ignored)]
+        to = np.flatnonzero(~fields["changed"][: len(watched)])
+        fields["changed"], key["provisional"] = False, fields["provisional"].sum()
+        layout_number = self._blocks.layout_number(len(watched), len(fields), young)
+        self._blocks.allocate(np.array([slot]), layout_number)
+        new = self._blocks.record(slot)[0]
+        for name in new.dtype.names:
+            if name == "fields":
+                new[name] = fields
+            elif name == "incidents":
+                new[name] = old[name]
+                new[name]["lead"] = np.searchsorted(watched, old[name]["lead"]).clip(
+                    0, len(watched) - 1
+                )
+            elif name == "history":
+                new[name] = np.nan
+                new[name][np.append(0, 1 + to)] = old[name][np.append(0, 1 + watched[to])]
+            else:
+                if "fields" in new[name].dtype.names and len(to):
+                    new[name]["fields"][to] = old[name]["fields"][watched[to]]
+                if "key" in new[name].dtype.names:
+                    new[name]["key"] = old[name]["key"]
+
     def _add_fields(self, slots: Ints, old: BlockLayout, numbers: Ints) -> None:
         """`numbers` has a row of new fields for each key."""
-        added, count = np.zeros(numbers.shape, KEY_FIELD), numbers.shape[1]
-        added["number"], added["last_count"], added["last_time"] = numbers, np.nan, np.nan
+        added, count = new_fields(numbers), numbers.shape[1]
+        added["offered"] = self._keys.records["offered"][slots, None] + 1
         added["presence"]["missed"] = np.minimum(self._keys.records["seen"][slots, None], 1 << 30)
+        self._keys.records["provisional"][slots] += count
         layout_number = self._blocks.layout_number(old.width + count, old.known + count, old.young)
         new = self._blocks.layouts[layout_number]
         blank = np.full((count if old.young else 0, YOUNG_EVENTS), np.nan).tobytes()
@@ -80,7 +171,7 @@ class Growth:
         split = old.width * KEY_FIELD.itemsize
         moves = [
             (0, 0, split),
-            (split, new.width * KEY_FIELD.itemsize, self._head_size(old) - split),
+            (split, new.width * KEY_FIELD.itemsize, old.head_size - split),
         ]
         if old.young:
             return [*moves, (old.states_at[0], new.states_at[0], old.record["history"].itemsize)]
@@ -92,68 +183,3 @@ class Growth:
             moves.append((start, target, old.width * detector.field_type.itemsize))
             moves += [(start + old_end - own, target + new_end - own, own)] if own else []
         return moves
-
-    def _come_of_age(self, slots: Ints, young: BlockLayout) -> None:
-        grown = self._blocks.layout_number(young.width, young.known, False)
-        room = self._account.room_for(self._blocks.layouts[grown].size)
-        # With no room a key starts its youth again, and tries once eviction has made some.
-        self._keys.records["seen"][slots[room:]] = 0
-        self._stats.evicted += len(slots[room:])
-        if not len(slots := slots[:room]):
-            return
-        joined = bytearray().join(self._blocks.views(slots, young))
-        blocks = np.frombuffer(joined, np.uint8).reshape(len(slots), -1)
-        fields = blocks[:, : young.known * KEY_FIELD.itemsize].view(KEY_FIELD)
-        history = blocks[:, young.states_at[0] :].view(float).reshape(len(slots), -1, YOUNG_EVENTS)
-
-        ignored = self._sequence_numbers(fields["number"], history[:, 1:])
-        order = np.argsort(ignored, axis=1, kind="stable")
-        fields[:] = np.take_along_axis(fields, order, axis=1)
-        values = np.take_along_axis(history[:, 1:], order[:, :, None], axis=1)
-        widths = young.width - ignored.sum(axis=1)
-        for width in set(widths.tolist()):
-            chosen = widths == width
-            layout_number = self._blocks.layout_number(width, young.known, False)
-            layout, head = self._blocks.layouts[layout_number], self._head_size(young)
-            self._blocks.allocate(slots[chosen], layout_number)
-            views = self._blocks.views(slots[chosen], layout)
-            for block, source in zip(views, blocks[chosen, :head], strict=True):
-                block[:head] = source.data
-            self._learn_history(slots[chosen], layout, history[chosen, 0], values[chosen, :width])
-
-    def _sequence_numbers(self, numbers: Ints, history: Floats) -> Flags:
-        """Which fields of each key to stop watching. A key always keeps one."""
-        ignored = _is_sequence(history)
-        for number in set(numbers[ignored].tolist()):
-            if self._fields.is_asked_for(number):
-                ignored[numbers == number] = False
-        ignored[ignored.all(axis=1)] = False
-        for number in set(numbers[ignored].tolist()) - self._sequences:
-            self._sequences.add(number)
-            log.info(
-                "not watching %r, which counts up like a sequence number; "
-                "name it among the fields to watch it",
-                self._fields.names[number],
-            )
-        return ignored
-
-    def _learn_history(
-        self, slots: Ints, layout: BlockLayout, times: Floats, history: Floats
-    ) -> None:
-        values = history.transpose(0, 2, 1)
-        kept = ~np.isnan(values).all(axis=2)
-        times = times[kept]
-        runs = Runs(
-            self._keys.records["address"][slots],
-            np.concatenate([[0], np.cumsum(kept.sum(axis=1))]),
-            np.ascontiguousarray(values[kept]),
-            times,
-            local_times(times, self._timezone),
-            np.ones(len(times), np.bool_),
-        )
-        verdicts = blank_verdicts(len(times), layout.width)
-        for detector, offset in zip(self._detectors, layout.states_at, strict=True):
-            detector.score(runs._replace(states=runs.states + offset), verdicts)
-
-    def _head_size(self, layout: BlockLayout) -> int:
-        return layout.known * KEY_FIELD.itemsize + len(layout.incidents_at) * INCIDENT.itemsize

@@ -7,7 +7,7 @@ import psutil
 
 from stream_outliers.arrays import Floats, Ints
 
-KEY_OVERHEAD_BYTES = 400  # its record, name, index entry and buffer header
+KEY_OVERHEAD_BYTES = 500  # its record, name, index entry and buffer header
 
 _DEFAULT_CAP = 4 << 30
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
@@ -40,12 +40,12 @@ class MemoryBudget:
 class Account:
     """One stream's part of a budget."""
 
-    def __init__(self, budget: MemoryBudget) -> None:
-        self.budget = budget
+    def __init__(self, budget: MemoryBudget, beside_block: int = 0) -> None:
+        self.budget, self.overhead = budget, KEY_OVERHEAD_BYTES + beside_block
         self.used = self.used_by_young = 0
 
     def charge(self, keys: int, block_size: int, young: bool) -> None:
-        cost = keys * (block_size + KEY_OVERHEAD_BYTES)
+        cost = keys * (block_size + self.overhead)
         self.used += cost
         self.budget.used += cost
         self.used_by_young += cost * young
@@ -53,7 +53,11 @@ class Account:
 
     def room_for(self, block_size: int) -> int:
         """How many more blocks of this size fit."""
-        return max(self.budget.limit - self.budget.used, 0) // (block_size + KEY_OVERHEAD_BYTES)
+        return max(self.budget.limit - self.budget.used, 0) // (block_size + self.overhead)
+
+    def spare(self) -> float:
+        """Bytes that keys may grow by before any is evicted."""
+        return max(_EVICT_ABOVE * self.budget.limit - self.budget.used, 0)
 
     def excess(self, young: bool) -> float:
         """Bytes that this stream should free: its share of what the budget is over by."""
@@ -75,8 +79,8 @@ def favours(before: int, count: int) -> Ints:
     return np.minimum(numbers & -numbers, _GREATEST_FAVOUR)
 
 
-def least_valued(idle: Floats, seen: Ints, block_sizes: Ints, excess: float) -> Ints:
-    """Indexes of the keys to evict. Idleness counts for less the more a key has reported."""
-    order = np.argsort(-idle / np.clip(seen, 1, _STEADY_EVENTS), kind="stable")
-    freed = np.cumsum(block_sizes[order] + KEY_OVERHEAD_BYTES)
+def least_valued(idle: Floats, seen: Ints, sizes: Ints, excess: float) -> Ints:
+    """Indexes of the keys to evict: large ones that are idle and have reported little."""
+    order = np.argsort(-idle * sizes / np.clip(seen, 1, _STEADY_EVENTS), kind="stable")
+    freed = np.cumsum(sizes[order])
     return order[: np.searchsorted(freed, excess) + 1]

@@ -8,6 +8,7 @@ import numpy as np
 from stream_outliers.arrays import Ints
 from stream_outliers.batch import Batch
 from stream_outliers.engine.keys.memory import favours
+from stream_outliers.engine.timing.order import RECENT
 
 KEY = np.dtype(
     [
@@ -19,6 +20,19 @@ KEY = np.dtype(
         ("doubted_time", "f8"),  # an implausible time, which the next event may confirm
         ("heard", "f8"),  # the partition's elapsed time at its last event
         ("heard_step", "i8"),
+        ("lead", "f8"),  # of its time over the partition's clock, when it was last awaited
+        ("ahead", "f8"),  # the same, if it is large and steady: its own clock is wrong by this
+        # See timing/order.py.
+        ("latest", "f8"),  # of the times that were in order
+        ("counted", "i8"),  # how many those are
+        ("usual_step", "f8"),
+        ("names_at_latest", "i8"),  # a hash of the fields of the first event at that time
+        ("leapt_to", "f8"),
+        # See keys/growth.py.
+        ("offered", "i8"),  # events, whether or not they had a watched field
+        ("closed_until", "i8"),  # it takes no new field before it has been offered this many
+        ("provisional", "i4"),  # fields that it has sent only once
+        ("lateness", "i4"),  # its late events, less the others since
         ("typical_gap", "f4"),
         ("longest_gap", "f4"),
         ("last_outage", "f4"),
@@ -31,10 +45,17 @@ KEY = np.dtype(
         ("long_silent", "?"),
         ("arrivals", "u1"),  # separate times at which it was heard: an upload is one
         ("favour", "u1"),  # see memory.favours
+        ("disorder", "u1"),
+        ("flagged_span", "u1"),
+        ("was_flagged", "?"),
+        ("leapt", "?"),
+        ("shares_times", "?"),  # it has sent two values of a field for one time
+        ("needs_review", "?"),  # one of its fields has turned out to be of another kind
     ],
     align=True,
 )
 FREE = -1
+_STORED = np.dtype([*((name, KEY[name]) for name in KEY.names or ()), ("recent", RECENT)])
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +63,10 @@ log = logging.getLogger(__name__)
 class KeyTable:
     """State follows its partition, so a name on two partitions is two keys."""
 
-    def __init__(self) -> None:
+    def __init__(self, drops_repeats: bool) -> None:
+        self.drops_repeats = drops_repeats
+        self.stored_type = _STORED if drops_repeats else KEY
+        self.recent = np.zeros(64 * drops_repeats, RECENT)  # by slot
         self._records = np.zeros(64, KEY)
         self.records = self._records[:0]
         self.names: list[str | None] = []
@@ -89,6 +113,19 @@ class KeyTable:
         self._added += len(added)
         return np.array(slots, np.int64)
 
+    def stored(self, slots: Ints) -> np.ndarray:
+        """A copy of all that the table holds of these keys."""
+        records = np.zeros(len(slots), self.stored_type)
+        records[list(KEY.names or ())] = self.records[slots]
+        if self.drops_repeats:
+            records["recent"] = self.recent[slots]
+        return records
+
+    def restore(self, slots: Ints, records: np.ndarray) -> None:
+        self.records[slots] = records[list(KEY.names or ())]
+        if self.drops_repeats:
+            self.recent[slots] = records["recent"]
+
     def in_partition(self, partition: int) -> Ints:
         return np.flatnonzero(self.records["partition"] == partition)
 
@@ -114,6 +151,8 @@ class KeyTable:
             self._free.append(slot)
         self.records[slots] = np.zeros(1, KEY)
         self.records["partition"][slots] = FREE
+        if self.drops_repeats:
+            self.recent[slots] = np.zeros(1, RECENT)
 
     def _note_split(self, name: str | None, partition: int) -> None:
         if name is not None:
@@ -136,3 +175,5 @@ class KeyTable:
         if count > len(self._records):
             self._records = np.zeros(2 * count, KEY)
             self._records[: len(self.records)] = self.records
+            before, self.recent = self.recent, np.zeros(2 * count * self.drops_repeats, RECENT)
+            self.recent[: len(self.records)] = before[: len(self.records)]

@@ -10,7 +10,10 @@ from stream_outliers.batch import Batch
 from stream_outliers.detectors.contract import Runs
 from stream_outliers.engine.incidents.open_incidents import Event
 from stream_outliers.engine.keys.context import context_at
+from stream_outliers.engine.scoring.runs import Rows
 from stream_outliers.engine.state import StreamState
+from stream_outliers.engine.timing.clock import LAST_EVENT, keep_time
+from stream_outliers.engine.timing.order import summarise
 from stream_outliers.engine.timing.zones import local_times
 
 # An alert, and where it belongs among the stream's events, counted from the engine's first.
@@ -20,9 +23,24 @@ PlacedAlert = tuple[int, Alert]
 class Arrivals:
     """A batch, with what has been worked out about each of its events."""
 
-    def __init__(self, state: StreamState, batch: Batch, slots: Ints, events_before: int) -> None:
-        self.batch, self.slots, self.events_before = batch, slots, events_before
+    def __init__(self, state: StreamState, batch: Batch) -> None:
+        """Notes the arrivals in `state`, and settles the batch's times."""
+        self.batch, self.events_before = batch, state.stats.events
+        self.slots = slots = state.keys.slots_of(batch)
         self.columns = state.fields.columns(batch.fields)
+        summaries, timing = np.empty((3, len(batch)), np.int64), np.zeros(len(batch), np.int8)
+        salts = state.fields.rules["salt"][self.columns.field_of]
+        summarise(batch.values, batch.values.view(np.int64), salts, summaries)
+        returns = np.empty(len(batch), LAST_EVENT)
+        returned, implausible = keep_time(
+            state.keys.records, state.keys.recent, state.clocks, slots, batch.positions,
+            batch.times, batch.times if batch.second_times is None else batch.second_times,
+            summaries, float(state.stream.min_silence), self.events_before, returns, timing,
+        )  # fmt: skip
+        self.returns = returns[:returned]
+        state.stats.events += len(batch)
+        state.stats.implausible_times += implausible
+
         local = local_times(batch.times, state.stream.timezone)
         self._held, learn = None, np.ones(len(batch), np.bool_)
         if state.mutes:
@@ -31,12 +49,14 @@ class Arrivals:
             (rule, rule.covers(batch.keys, batch.key_codes, batch.times, local))
             for rule in state.mutes.of_fields
         ]
-        values = batch.values
+        values = batch.values.copy()
         for rule, covered in self._field_mutes:
             if not rule.mute.learn:  # neither judged nor learned, as if it were missing
-                values = np.where(
-                    np.outer(covered, rule.fields_among(batch.fields)), np.nan, values
-                )
+                values[np.outer(covered, rule.fields_among(batch.fields))] = np.nan
+                summaries[0] = np.count_nonzero(~np.isnan(values), axis=1)
+        self.rows = Rows(
+            slots, values, summaries[0], batch.times, timing, learn, np.zeros(2, np.int64)
+        )
         self.events = Runs(slots, slots, values, batch.times, local, learn)
         self._state = state
 

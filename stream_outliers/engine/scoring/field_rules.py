@@ -9,6 +9,7 @@ from stream_outliers.detectors.reasons import (
     BY_MEASURED,
     BY_NOTHING,
     BY_SIZE_ALONE,
+    MEANINGS,
     Reason,
     by_reason,
 )
@@ -97,3 +98,11 @@ def enforce_limits(rules: np.ndarray, numbers: Ints, runs: Runs, verdicts: Verdi
                 verdicts.score[row], verdicts.span[row] = 1 + worst, 1
                 verdicts.reason[row] = Reason.LIMIT.value
                 _describe_value(runs, verdicts, row)
+
+
+def wind_back(verdicts: Verdicts, row: int, index: int, turns: float) -> None:
+    """Word a verdict on an angle around the degrees that were sent, which are `turns` fewer."""
+    verdicts.low[row, index] -= turns
+    verdicts.high[row, index] -= turns
+    if MEANINGS[Reason(verdicts.reason[row])].about_level and verdicts.blame[row].argmax() == index:
+        verdicts.detail[row] -= turns

@@ -12,6 +12,7 @@ from stream_outliers.engine.keys.growth import Growth
 from stream_outliers.engine.scoring.arrivals import Arrivals
 from stream_outliers.engine.scoring.runs import gather, group_by_key
 from stream_outliers.engine.state import StreamState
+from stream_outliers.engine.timing.order import REPEAT
 
 _MOST_CELLS = 1 << 20  # one very wide key must not widen a whole batch
 
@@ -59,13 +60,14 @@ class Grouper:
 
     def _rounds(self, arrivals: Arrivals) -> Iterator[tuple[Ints, Ints, Ints]]:
         """The slots, bounds and rows of runs. Blocked keys grow between one round and the next."""
-        state, values, columns = self._state, arrivals.batch.values, arrivals.columns
-        pending = np.arange(len(values))
+        state, rows, columns = self._state, arrivals.rows, arrivals.columns
+        pending = np.flatnonzero(rows.timing != REPEAT)
+        youth = state.blocks.youth if state.blocks.layouts[0].young else 0
         while len(pending):
             plan = np.empty((5, len(pending) + 1), np.int64)
             layouts = state.blocks.layout_table
             count, deferrals = group_by_key(
-                state.keys.records, layouts, columns, values, arrivals.slots, pending, plan
+                state.keys.records, layouts, state.fields.rules, columns, rows, youth, pending, plan
             )
             slots, starts, blockers, ordered, deferred = plan
             slots, blockers = slots[:count], blockers[:count]
@@ -73,7 +75,7 @@ class Grouper:
                 yield slots, np.array([starts[:count], starts[1 : count + 1]]), ordered
             if deferrals:
                 blocked = blockers >= 0
-                self._growth.unblock(slots[blocked], values[blockers[blocked]], columns)
+                self._growth.unblock(slots[blocked], rows.values[blockers[blocked]], columns)
             pending = deferred[:deferrals]
 
     def _gather(
@@ -90,11 +92,10 @@ class Grouper:
             np.empty(size, np.bool_),
         )
         numbers, rows = np.empty((len(slots), layout.width), np.int64), np.empty(size, np.int64)
-        count, resets = gather(
-            state.keys.records, state.blocks.layout_table, state.fields.rules,
-            arrivals.columns, arrivals.events, slots, bounds, ordered, runs, numbers, rows,
+        count = gather(
+            state.keys.records, state.blocks.layout_table, arrivals.columns,
+            arrivals.events, slots, bounds, ordered, runs, numbers, rows,
         )  # fmt: skip
-        state.stats.counter_resets += resets
         if count < size:
             runs = Runs._make([*runs[:2], *(column[:count] for column in runs[2:])])
         return Group(layout, slots, numbers, runs, rows[:count])

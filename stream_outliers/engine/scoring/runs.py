@@ -1,46 +1,126 @@
 """Kernels that turn a batch into runs of one key's events."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from stream_outliers.arrays import Floats, Ints, Record
+from stream_outliers.arrays import Flags, Floats, Ints, Record
 from stream_outliers.batch import LARGEST
 from stream_outliers.detectors.contract import YOUNG_EVENTS, Runs
-from stream_outliers.engine.keys.blocks import KEY_FIELD
+from stream_outliers.engine.keys import field_kinds
+from stream_outliers.engine.keys.field_kinds import KEY_FIELD
 from stream_outliers.engine.keys.fields import ABSENT, Columns
-from stream_outliers.jit import array_at, kernel
+from stream_outliers.engine.timing.order import LATE, ON_TIME
+from stream_outliers.jit import array_at, inlined, kernel
+
+LEFT_OUT, RESETS = range(2)
 
 
-@kernel
-def _has_new_field(address: int, known: int, event: Floats, columns: Columns) -> bool:
-    unmatched = 0
-    for column in range(len(event)):
-        unmatched += columns.field_of[column] != ABSENT and not np.isnan(event[column])
-    fields = array_at(address, known, KEY_FIELD)
-    for index in range(known):
-        column = columns.of_field[fields[index].number]
-        unmatched -= column != ABSENT and not np.isnan(event[column])
-    return unmatched > 0
+class Rows(NamedTuple):
+    """A batch's events. `group_by_key` turns `values` into what is watched of them."""
+
+    slots: Ints
+    values: Floats
+    counts: Ints  # of each row's values
+    times: Floats
+    timing: np.ndarray  # see timing/order.py
+    learn: Flags
+    tallies: Ints  # of values LEFT_OUT, and of RESETS
+
+
+@inlined
+def _unknown_values(
+    key: Record, layout: Record, rules: np.ndarray, columns: Columns, rows: Rows, row: int
+) -> int:
+    """How many of a row's values its key has no field for; -1 if it cannot do without one."""
+    fields, unknown = array_at(key.address, layout.known, KEY_FIELD), rows.counts[row]
+    limited = 0
+    for column in columns.limited:
+        limited += not np.isnan(rows.values[row, column])
+    for index in range(layout.known):
+        column, rule = columns.of_field[fields[index].number], rules[fields[index].number]
+        if column != ABSENT and not np.isnan(rows.values[row, column]):
+            unknown -= 1
+            limited -= rule.limited
+            key.needs_review |= index >= layout.width and rule.declared
+    return -1 if limited or (unknown and key.offered >= key.closed_until) else unknown
+
+
+@inlined
+def _prepare(
+    key: Record,
+    layout: Record,
+    rules: np.ndarray,
+    columns: Columns,
+    rows: Rows,
+    row: int,
+    lasting: bool,
+) -> None:
+    """Tell the key's fields of a row. Only fields with `lasting` state can change their kind."""
+    fields, values = array_at(key.address, layout.known, KEY_FIELD), rows.values[row]
+    time, of_field, young = rows.times[row], columns.of_field, layout.young != 0
+    key.offered += 1
+    is_late = False
+    for index in range(layout.known):
+        field = fields[index]
+        if of_field[field.number] == ABSENT or np.isnan(values[of_field[field.number]]):
+            continue
+        is_late |= field.latest > time
+        if field.provisional and field.offered < key.offered:
+            field.provisional, key.closed_until = False, 0
+            key.provisional -= 1
+        field.offered = key.offered
+        in_doubt = key.offered <= YOUNG_EVENTS or field.kind == field_kinds.UNDECIDED
+        if in_doubt and rows.timing[row] == ON_TIME and not rules[field.number].asked_for:
+            field_kinds.compare_fields(key, fields, index, values, of_field)
+    if rows.timing[row] == LATE and not is_late:  # its own fields are in order
+        rows.timing[row] = ON_TIME
+    in_order = rows.timing[row] == ON_TIME
+    rows.learn[row] &= in_order
+    for index in range(layout.width):
+        field, column = fields[index], of_field[fields[index].number]
+        if column == ABSENT or np.isnan(values[column]):
+            continue
+        field.latest, rule = time if in_order else field.latest, rules[field.number]
+        if not lasting:
+            field.kind = field_kinds.GAUGE
+        if field.kind == field_kinds.GAUGE and not (rule.counter or rule.angle):
+            field.previous = values[column]
+            if (
+                not lasting
+                and field.explained > field_kinds.EXPLAINED_PER_UNEXPLAINED * field.unexplained
+            ):
+                values[column] = np.nan
+            continue
+        values[column], reset = field_kinds.watched_value(
+            key, field, rule, values[column], time, rows.timing[row], young
+        )
+        rows.tallies[RESETS] += reset
 
 
 @kernel
 def group_by_key(
     records: np.ndarray,
     layouts: np.ndarray,
+    rules: np.ndarray,
     columns: Columns,
-    values: Floats,
-    slots: Ints,
+    rows: Rows,
+    youth: int,
     pending: Ints,
     plan: Ints,
 ) -> tuple[int, int]:
     """Sort the `pending` rows into a run for each key, as far as the key's block can take them.
 
-    A key is blocked by a row that brings a new field or ends its youth; that row and the key's
-    later ones are deferred. Fills the rows of `plan` with the runs' slots, their starts, their
+    A key is blocked by a row that brings a new field, ends its youth or follows a change in the
+    kind of a field; that row and the key's later ones are deferred. With a `youth` of 0, blocks
+    only ever grow.
+
+    Fills the rows of `plan` with the runs' slots, their starts, their
     blocking rows (-1 if none), the sorted rows and the deferred rows, and returns the numbers of
     runs and of deferred rows.
     """
     run_slots, starts, blockers, ordered, deferred = plan[0], plan[1], plan[2], plan[3], plan[4]
-    runs = deferrals = 0
+    slots, runs, deferrals = rows.slots, 0, 0
     for row in pending:
         key = records[slots[row]]
         if key.run == 0:
@@ -48,12 +128,14 @@ def group_by_key(
             runs += 1
             key.run = runs
         layout = layouts[key.layout]
-        if blockers[key.run - 1] < 0 and (
-            (layout.young != 0 and key.seen + starts[key.run] >= YOUNG_EVENTS)
-            or key.address == 0
-            or _has_new_field(key.address, layout.known, values[row], columns)
-        ):
-            blockers[key.run - 1] = row
+        if blockers[key.run - 1] < 0:
+            unknown = _unknown_values(key, layout, rules, columns, rows, row) if key.address else -1
+            of_age = layout.young != 0 and key.seen + starts[key.run] >= youth
+            if unknown < 0 or of_age or key.needs_review:
+                blockers[key.run - 1] = row
+            else:
+                rows.tallies[LEFT_OUT] += unknown
+                _prepare(key, layout, rules, columns, rows, row, youth > 0)
         if blockers[key.run - 1] < 0:
             starts[key.run] += 1
         else:
@@ -74,26 +156,9 @@ def group_by_key(
 
 
 @kernel
-def _rate(field: Record, count: float, time: float) -> tuple[float, bool]:
-    """A counter's rise per second, or per event without times; and whether it was reset.
-
-    The rate is NaN where there is none to tell.
-    """
-    rise, elapsed = count - field.last_count, time - field.last_time
-    if elapsed == 0:
-        return np.nan, False  # the next reading covers this one's rise
-    incomparable = elapsed < 0 or np.isnan(time) != np.isnan(field.last_time)
-    field.last_count, field.last_time = count, time
-    if incomparable or rise < 0:
-        return np.nan, not incomparable
-    return rise if np.isnan(elapsed) else rise / elapsed, False
-
-
-@kernel
 def gather(
     records: np.ndarray,
     layouts: np.ndarray,
-    rules: np.ndarray,
     columns: Columns,
     events: Runs,
     run_slots: Ints,
@@ -102,15 +167,14 @@ def gather(
     runs: Runs,
     numbers: Ints,
     rows: Ints,
-) -> tuple[int, int]:
+) -> int:
     """Copy each run's rows of `events` into `runs`, as that key's watched fields.
 
-    `bounds` holds each run's start and end in `ordered`. Counters become rates, a young key's
-    events join its history, and rows left without a value are dropped. Fills `numbers` with each
-    run's fields, and `rows` with where each row came from. Returns the numbers of rows and of
-    counter resets.
+    `bounds` holds each run's start and end in `ordered`. A young key's events join its history,
+    and rows left without a value are dropped. Fills `numbers` with each run's fields, and `rows`
+    with where each row came from. Returns the number of rows.
     """
-    count = resets = runs.starts[0] = 0
+    count = runs.starts[0] = 0
     for run in range(len(run_slots)):
         key = records[run_slots[run]]
         layout, runs.states[run] = layouts[key.layout], key.address
@@ -125,9 +189,6 @@ def gather(
             for index in range(layout.width):
                 column = columns.of_field[fields[index].number]
                 value = np.nan if column == ABSENT else events.values[row, column]
-                if rules[fields[index].number].counter and not np.isnan(value):
-                    value, reset = _rate(fields[index], value, time)
-                    resets += reset
                 if not np.isnan(value):
                     value, has_value = min(max(value, -LARGEST), LARGEST), True
                 runs.values[count, index] = value
@@ -141,7 +202,7 @@ def gather(
             runs.learn[count], rows[count] = events.learn[row], row
             count += has_value
         runs.starts[run + 1] = count
-    return count, resets
+    return count
 
 
 @kernel

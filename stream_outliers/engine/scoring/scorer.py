@@ -12,10 +12,10 @@ from stream_outliers.engine.incidents.explain import Finding
 from stream_outliers.engine.incidents.lifecycle import follow_incidents
 from stream_outliers.engine.keys.fields import ABSENT
 from stream_outliers.engine.scoring.arrivals import Arrivals, PlacedAlert
-from stream_outliers.engine.scoring.field_rules import enforce_limits, excuse_changes
+from stream_outliers.engine.scoring.field_rules import enforce_limits, excuse_changes, wind_back
 from stream_outliers.engine.scoring.grouper import Group, Grouper
 from stream_outliers.engine.scoring.holding import hold_back
-from stream_outliers.engine.scoring.runs import tally
+from stream_outliers.engine.scoring.runs import LEFT_OUT, RESETS, tally
 from stream_outliers.engine.scoring.trace import Trace
 from stream_outliers.engine.state import StreamState
 from stream_outliers.engine.timing.missing_fields import (
@@ -25,6 +25,7 @@ from stream_outliers.engine.timing.missing_fields import (
     follow_fields,
 )
 from stream_outliers.engine.timing.mutes import CAUSES
+from stream_outliers.engine.timing.order import LATE, REPEAT, weigh_late
 
 
 class Scorer:
@@ -40,6 +41,13 @@ class Scorer:
         for group in self._groups(arrivals):
             if len(group.rows):
                 alerts += self._score_group(group, arrivals, trace)
+        stats, rows = self._state.stats, arrivals.rows
+        stats.values_left_out += int(rows.tallies[LEFT_OUT])
+        stats.counter_resets += int(rows.tallies[RESETS])
+        stats.late += int(np.count_nonzero(rows.timing == LATE))
+        stats.repeats += int(np.count_nonzero(rows.timing == REPEAT))
+        if trace is not None:
+            trace.repeated[:] = rows.timing == REPEAT
         return alerts
 
     def _score_group(
@@ -60,6 +68,11 @@ class Scorer:
                 np.fmax(highest, verdicts.score, out=highest)
             if len(held) and len(flagged := np.flatnonzero(verdicts.score > 1)):
                 self._hold_back(group, verdicts, flagged, held[flagged])
+            if state.keys.drops_repeats:
+                weigh_late(
+                    state.keys.records, state.keys.recent, group.slots, group.runs.starts,
+                    group.runs.times, arrivals.rows.timing[group.rows], verdicts, index == 0,
+                )  # fmt: skip
             yield from self._alerts(group, index, verdicts, arrivals)
         state.stats.warming_events += tally(
             state.keys.records, group.slots, group.runs.starts, highest, group.layout.young
@@ -101,7 +114,9 @@ class Scorer:
         state, changes = self._state, np.empty(group.runs.values.size, FIELD_CHANGE)
         min_silence = float(state.stream.min_silence) if state.stream.silence else np.inf
         lifetime = float(state.stream.expire_after or FIELD_LIFETIME)
-        count = follow_fields(group.runs, held, min_silence, lifetime, changes)
+        count = follow_fields(
+            group.runs, arrivals.rows.timing[group.rows], held, min_silence, lifetime, changes
+        )
         for row, index, step, value, missed in changes[:count].tolist():
             at, name = int(group.rows[row]), self._names(group, row)[index]
             event, place = arrivals.event(at), arrivals.events_before + at
@@ -121,7 +136,7 @@ class Scorer:
         if state.detectors[index].standalone_alerts:
             for row in np.flatnonzero(verdicts.score > 1).tolist():
                 at, kind = int(group.rows[row]), KIND_OF_REASON[verdicts.reason[row]]
-                finding = self._finding(group, row, verdicts)
+                finding = self._finding(group, row, verdicts, arrivals)
                 alert = state.incidents.standalone(arrivals.event(at), label, kind, finding)
                 yield arrivals.events_before + at, alert
             return
@@ -132,7 +147,7 @@ class Scorer:
         incident_at, settle = group.layout.incidents_at[index], state.stream.new_baseline
         count = follow_incidents(group.runs, incident_at, verdicts, settle, changes, courses)
         for (row, change, kind), course in zip(changes[:count].tolist(), courses, strict=False):
-            at, finding = int(group.rows[row]), self._finding(group, row, verdicts)
+            at, finding = int(group.rows[row]), self._finding(group, row, verdicts, arrivals)
             alert = state.incidents.record(arrivals.event(at), label, change, kind, finding, course)
             yield arrivals.events_before + at, alert
 
@@ -140,6 +155,13 @@ class Scorer:
         numbers = group.numbers[group.runs.starts.searchsorted(row, "right") - 1].tolist()
         return [self._state.fields.names[number] for number in numbers if number != ABSENT]
 
-    def _finding(self, group: Group, row: int, verdicts: Verdicts) -> Finding:
-        names = self._names(group, row)
-        return Finding(names, group.runs.values[row, : len(names)].tolist(), verdicts, row)
+    def _finding(self, group: Group, row: int, verdicts: Verdicts, arrivals: Arrivals) -> Finding:
+        names, fields = self._names(group, row), self._state.fields
+        values = group.runs.values[row, : len(names)].tolist()
+        for index, number in enumerate(map(fields.number, names) if fields.has_angles else ()):
+            if fields.rules["angle"][number] and values[index] == values[index]:
+                column = arrivals.columns.of_field[number]
+                sent = float(arrivals.batch.values[group.rows[row], column])
+                wind_back(verdicts, row, index, values[index] - sent)
+                values[index] = sent
+        return Finding(names, values, verdicts, row)

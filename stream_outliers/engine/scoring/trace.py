@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_outliers.arrays import Floats
+from stream_outliers.arrays import Flags, Floats
 from stream_outliers.batch import Batch
 from stream_outliers.detectors.contract import Verdicts
 from stream_outliers.engine.keys.fields import ABSENT, Columns
@@ -19,11 +19,19 @@ class Trace(NamedTuple):
     score: Floats  # the highest of the detectors' scores; NaN while warming up
     low: Floats  # (events, fields): the range that the first detector expected
     high: Floats
+    repeated: Flags = np.zeros(0, np.bool_)  # dropped as an exact repeat, and so without a score
 
     @classmethod
     def blank(cls, batch: Batch) -> "Trace":
         values, low, high = np.full((3, *batch.values.shape), np.nan)
-        return cls(batch.fields, values, np.full(len(batch), np.nan), low, high)
+        return cls(
+            batch.fields,
+            values,
+            np.full(len(batch), np.nan),
+            low,
+            high,
+            np.zeros(len(batch), np.bool_),
+        )
 
     def fill(self, group: Group, verdicts: Verdicts, columns: Columns) -> None:
         """Note a group's values and expected ranges."""

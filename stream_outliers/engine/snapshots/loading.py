@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from stream_outliers.arrays import Ints
-from stream_outliers.engine.keys.blocks import KEY_FIELD
+from stream_outliers.engine.keys.field_kinds import KEY_FIELD
 from stream_outliers.engine.snapshots import format_1
 from stream_outliers.engine.snapshots.fingerprint import fingerprint
 from stream_outliers.engine.snapshots.frames import (
@@ -57,8 +57,6 @@ class _Loader:
     def load(self, slices: Iterator[Slice]) -> None:
         state, partition, header = self._state, self._partition, self._header
         numbers = np.array([state.fields.number(name) for name in header.fields], np.int64)
-        if (numbers < 0).any():
-            raise StateError("it has more fields than a stream may")
         for piece in slices:
             self._load_slice(piece, numbers)
         self._copy("clock", header.clock.array(), state.clocks[partition : partition + 1])
@@ -84,11 +82,11 @@ class _Loader:
         layout_number = state.blocks.layout_number(head.width, head.known, head.young)
         layout, slots = state.blocks.layouts[layout_number], self._slots(head.names)
         state.contexts.note(slots, head.contexts)
-        records = state.keys.records[slots]
+        records = state.keys.stored(slots)
         self._copy("key", keys, records)
         records["touched"] += state.stats.events
         records["partition"], records["address"], records["layout"] = self._partition, 0, 0
-        state.keys.records[slots] = records
+        state.keys.restore(slots, records)
         if self._due or blocks.dtype != layout.record:
             stored, blocks = blocks, np.zeros(len(blocks), layout.record)
             self._copy("block", stored, blocks)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from numpy.lib.format import dtype_to_descr
 
-from stream_outliers.engine.keys.table import KEY
 from stream_outliers.engine.snapshots.fingerprint import fingerprint
 from stream_outliers.engine.snapshots.frames import (
     SLICE_BYTES,
@@ -37,15 +36,15 @@ def save(state: StreamState, partition: int) -> Iterator[bytes | memoryview]:
         ],
         incidents=state.incidents.latest(partition),
         keys=len(slots),
-        key_layout=dtype_to_descr(KEY),
+        key_layout=dtype_to_descr(state.keys.stored_type),
         block_layouts=[dtype_to_descr(layout.record) for layout, _ in groups],
     )
     yield framed(header)
     for number, (layout, members) in enumerate(groups):
-        count = SLICE_BYTES // (layout.size + KEY.itemsize) + 1
+        count = SLICE_BYTES // (layout.size + state.keys.stored_type.itemsize) + 1
         for first in range(0, len(members), count):
             part = members[first : first + count]
-            records = state.keys.records[part]
+            records = state.keys.stored(part)
             records["address"] = 0
             records["touched"] -= state.stats.events
             names = [state.keys.names[slot] for slot in part.tolist()]

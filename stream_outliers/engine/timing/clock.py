@@ -10,6 +10,7 @@ import numpy as np
 
 from stream_outliers.arrays import Floats, Ints, Record
 from stream_outliers.engine.keys.table import FREE
+from stream_outliers.engine.timing import order
 from stream_outliers.jit import kernel
 
 CLOCK = np.dtype(
@@ -76,9 +77,8 @@ def _unheard_for(key: Record, clock: Record, patience: float) -> bool:
     unheard = clock.elapsed + clock.idle - key.heard
     if unheard <= patience:
         return False
-    passed_over = (
-        clock.steps - key.heard_step >= 3 and clock.time + clock.idle - key.time > patience
-    )
+    behind = clock.time + clock.idle - (key.time - key.ahead)
+    passed_over = clock.steps - key.heard_step >= 3 and behind > patience
     return passed_over or clock.idle > patience
 
 
@@ -90,7 +90,7 @@ def _is_plausible(key: Record, time: float) -> bool:
         if not abs(time - key.doubted_time) <= jump:
             key.doubted_time = time
             return False
-        key.time = key.doubted_time  # its clock was set, which is no gap
+        key.time = key.latest = key.doubted_time  # its clock was set, which is no gap
     key.doubted_time = np.nan
     return True
 
@@ -129,18 +129,53 @@ def _advance(clock: Record, slot: int, time: float, patience: float) -> None:
 
 
 @kernel
+def _compare_clocks(key: Record, clock: Record, time: float, patience: float) -> None:
+    """A key that twice leads the partition's running clock by as much has a wrong one."""
+    lead = time - clock.time
+    key.ahead = lead if lead > patience and abs(lead - key.lead) <= patience else 0.0
+    key.lead = lead
+
+
+@kernel
+def _note_time(
+    key: Record, clock: Record, slot: int, time: float, timing: int, position: int, patience: float
+) -> None:
+    was_ahead, own_gap = key.ahead, time - key.time
+    waited = clock.elapsed + clock.idle > key.heard
+    if waited and clock.steps > key.heard_step and timing != order.LATE:
+        _compare_clocks(key, clock, time, patience)
+    unheard = clock.elapsed + clock.idle - key.heard
+    alone_ahead = own_gap - unheard > patience and time - clock.time > patience
+    if timing == order.LATE or (timing == order.AHEAD and alone_ahead):
+        key.time += unheard if unheard <= patience else 0.0  # its arrival stands in for its time
+        return
+    if own_gap > 0:
+        _advance(clock, slot, time - key.ahead, patience)
+        if key.ahead - was_ahead <= patience:  # setting a clock is no gap
+            _learn_gap(key, clock, own_gap, patience)
+        if waited or (clock.steps > key.heard_step and position > key.position + 1):
+            key.arrivals = min(key.arrivals + 1, _ARRIVALS_TO_KNOW_RHYTHM)
+    key.time = time
+
+
+@kernel
 def keep_time(
     records: np.ndarray,
+    recent: np.ndarray,
     clocks: np.ndarray,
     slots: Ints,
     positions: Ints,
     times: Floats,
+    second_times: Floats,
+    summaries: Ints,
     min_silence: float,
     events_before: int,
     returns: np.ndarray,
+    timing: np.ndarray,
 ) -> tuple[int, int]:
-    """Note each event's arrival, and blank implausible `times`.
+    """Note each event's arrival, settle its time or blank an implausible one, and fill `timing`.
 
+    Without `recent`, every event counts as on time.
     Fills `returns` for the events that end a silence, noticed before or not. Returns their number
     and that of the implausible times.
     """
@@ -148,7 +183,14 @@ def keep_time(
     for row in range(len(slots)):
         key = records[slots[row]]
         clock, time = clocks[key.partition], times[row]
-        patience = _patience(key, min_silence)
+        patience, names = _patience(key, min_silence), summaries[1, row]
+        if second_times[row] > time and order.is_second_pass(key, time, second_times[row], names):
+            time = times[row] = second_times[row]
+        fingerprint = order.fingerprint_of(time, summaries[2, row])
+        may_repeat = len(recent) > 0 and not np.isnan(time)
+        if may_repeat and order.is_repeat(key, recent[slots[row]], time, fingerprint):
+            timing[row] = order.REPEAT  # and no sign of life
+            continue
         # A key whose own times show no gap was not silent: its events were only held up.
         if key.silent or (
             not time - key.time <= patience
@@ -164,15 +206,12 @@ def keep_time(
         if not np.isnan(time) and not _is_plausible(key, time):
             time = times[row] = np.nan
             implausible += 1
-        own_gap = time - key.time
-        if own_gap > 0:
-            waited = clock.elapsed + clock.idle > key.heard
-            _advance(clock, slots[row], time, patience)
-            _learn_gap(key, clock, own_gap, patience)
-            if waited or (clock.steps > key.heard_step and positions[row] > key.position + 1):
-                key.arrivals = min(key.arrivals + 1, _ARRIVALS_TO_KNOW_RHYTHM)
         if not np.isnan(time):
-            key.time = time
+            placed = order.place(key, time, names)
+            timing[row] = placed if may_repeat else order.ON_TIME
+            if may_repeat:
+                order.remember(key, recent[slots[row]], fingerprint, placed)
+            _note_time(key, clock, slots[row], time, placed, positions[row], patience)
         key.heard, key.heard_step = clock.elapsed + clock.idle, clock.steps
         key.position, key.touched = positions[row], events_before + row
     return returned, implausible

@@ -12,7 +12,8 @@ import numpy as np
 from stream_outliers.arrays import Ints, Record
 from stream_outliers.detectors.contract import Runs
 from stream_outliers.engine.incidents.severity import long_silence
-from stream_outliers.engine.keys.blocks import KEY_FIELD
+from stream_outliers.engine.keys.field_kinds import KEY_FIELD
+from stream_outliers.engine.timing.order import LATE
 from stream_outliers.jit import array_at, kernel
 
 _GAPS_TO_KNOW, _GAPS_AVERAGED = 32, 250
@@ -91,14 +92,19 @@ def _miss(field: Record, time: float, min_silence: float, lifetime: float, is_mu
 
 @kernel
 def follow_fields(
-    runs: Runs, held: Ints, min_silence: float, lifetime: float, changes: np.ndarray
+    runs: Runs,
+    timing: np.ndarray,
+    held: Ints,
+    min_silence: float,
+    lifetime: float,
+    changes: np.ndarray,
 ) -> int:
     """Fill `changes`, and return how many. `held` is by row and field, or empty without mutes."""
     count, width = 0, runs.values.shape[1]
     for run in range(len(runs.states)):
         fields = array_at(runs.states[run], width, KEY_FIELD)
         for row in range(runs.starts[run], runs.starts[run + 1]):
-            for index in range(width):
+            for index in range(0 if timing[row] == LATE else width):
                 field, value = fields[index].presence, runs.values[row, index]
                 if isnan(value):
                     is_muted = len(held) > 0 and held[row, index] != 0

@@ -3,8 +3,8 @@
 What a row gives depends on that row and the settings alone, never on the rows beside it.
 """
 
-from collections.abc import Callable, Mapping
-from functools import reduce
+from collections.abc import Callable, Sequence
+from functools import lru_cache, reduce
 from itertools import compress
 from typing import NamedTuple
 
@@ -16,9 +16,8 @@ from stream_outliers.formats import names, reasons
 from stream_outliers.formats.batches.time_columns import TimeFinder
 from stream_outliers.formats.batches.values import ValueReader
 from stream_outliers.formats.cells import keys
-from stream_outliers.formats.cells.columns import Columns
+from stream_outliers.formats.cells.columns import Cell, Columns, distinct
 from stream_outliers.formats.cells.keys import Keys
-from stream_outliers.formats.cells.parsed import Parsed
 from stream_outliers.formats.choices import Choices, listing
 from stream_outliers.formats.reasons import Problem
 from stream_outliers.formats.roles import Roles
@@ -46,10 +45,20 @@ class BatchBuilder:
     def __init__(self, roles: Roles, choices: Choices) -> None:
         self.times = TimeFinder(roles.reading, choices)
         self._values = ValueReader(roles)
+        self.is_plain_field = lru_cache(maxsize=1 << 14)(self._values.is_plain)
         self._roles, self._reading, self._choices = roles, roles.reading, choices
 
-    def build(self, table: Columns, positions: Ints, kafka: KafkaMetadata = NO_METADATA) -> Batch:
-        """The events of these rows, and a whole rejection for each row that gives none."""
+    def build(
+        self,
+        table: Columns,
+        positions: Ints,
+        kafka: KafkaMetadata = NO_METADATA,
+        rare: Sequence[tuple[int, str, Cell]] = (),
+    ) -> Batch:
+        """The events of these rows, and a whole rejection for each row that gives none.
+
+        `rare` holds the row, name and cell of plain fields that have no column.
+        """
         faults: dict[int, Problem] = {}
         if not len(positions):
             return Batch((), np.empty((0, 0)), np.empty(0), [], positions, positions, positions)
@@ -60,11 +69,17 @@ class BatchBuilder:
         by_field = np.array([watched[name].values for name in fields])
         values = np.ascontiguousarray(by_field.reshape(len(fields), len(positions)).T)
         self._choices.tell(
-            "not watching {}, named like an identifier or a time; --fields overrides this",
+            "not watching {}, named like an identifier, a code or a time; --fields overrides this",
             sorted(self._values.identifiers(table)),
         )
 
-        flaws = _flaws(watched)
+        flaws = [
+            (row, _about(name, why))
+            for name in watched
+            for row, why in watched[name].problems.items()
+        ]
+        if rare:
+            fields, values = self._with_rare(fields, values, rare, flaws)
         self._check_counts(values, flaws, faults)
         if faults and self._reading.fields and names.METRIC in table:
             self._excuse_other_metrics(table, faults)
@@ -81,6 +96,8 @@ class BatchBuilder:
             positions,
         )
         batch.texts = {name: _texts(name, table, len(batch)) for name in self._reading.context}
+        if self.times.parser.met_repeated_hour:
+            batch.second_times = self.times.find(table, positions, kafka.times, {}, fold=1)
         if faults:
             batch = _without(batch, list(faults))
         self._choices.tell("watching {}", batch.fields)
@@ -95,6 +112,23 @@ class BatchBuilder:
         batch.rejections.sort()
         return batch
 
+    def _with_rare(
+        self,
+        fields: list[str],
+        values: Floats,
+        rare: Sequence[tuple[int, str, Cell]],
+        flaws: list[tuple[int, Problem]],
+    ) -> tuple[list[str], Floats]:
+        rows, named, cells = zip(*rare, strict=True)
+        numbers, problems = self._values.parser("", named=False).parse(list(cells))
+        flaws += [(rows[at], _about(named[at], problem)) for at, problem in problems.items()]
+        found = ~np.isnan(numbers)
+        more, codes = distinct(list(compress(named, found.tolist())))
+        wider = np.full((len(values), len(fields) + len(more)), np.nan)
+        wider[:, : len(fields)] = values
+        wider[np.array(rows)[found], len(fields) + codes] = numbers[found]
+        return fields + more, wider
+
     def _check_counts(
         self, values: Floats, flaws: list[tuple[int, Problem]], faults: dict[int, Problem]
     ) -> None:
@@ -102,7 +136,7 @@ class BatchBuilder:
         absent = np.isnan(values)
         if 0 < values.shape[1] <= MAX_FIELDS and not absent.any():
             return
-        counts = values.shape[1] - absent.sum(axis=1)
+        counts = values.shape[1] - absent.view(np.uint8).sum(axis=1, dtype=np.uint16)
         wanted = self._reading.fields
         nothing = Problem(
             reasons.NO_VALUE, f"no value for {listing(wanted)}" if wanted else "no value to watch"
@@ -177,10 +211,5 @@ def _texts(name: str, table: Columns, rows: int) -> np.ndarray:
     return np.array([text[:MAX_CONTEXT_LENGTH] for text in texts], object)[codes]
 
 
-def _flaws(watched: Mapping[str, Parsed]) -> list[tuple[int, Problem]]:
-    """The unusable values, each with its row and its field's name."""
-    return [
-        (row, Problem(reason, f"{listing([name])}: {detail}"))
-        for name, numbers in watched.items()
-        for row, (reason, detail) in numbers.problems.items()
-    ]
+def _about(field: str, problem: Problem) -> Problem:
+    return Problem(problem.reason, f"{listing([field])}: {problem.detail}")

@@ -39,9 +39,10 @@ def merged(batches: Iterable[Batch]) -> Batch:
         keys += batch.keys
         start += len(batch)
     times = np.concatenate([batch.times for batch in batches])
-    whole = Batch(
-        fields, values, times, keys, np.concatenate(codes), np.zeros_like(positions), positions
-    )
+    whole = Batch(fields, values, times, keys, np.concatenate(codes), 0 * positions, positions)
+    if any(batch.second_times is not None for batch in batches):
+        seconds = [one.times if one.second_times is None else one.second_times for one in batches]
+        whole.second_times = np.concatenate(seconds)
     for name in batches[0].texts:
         whole.texts[name] = np.concatenate([batch.texts[name] for batch in batches])
     whole = whole.take(np.argsort(positions, kind="stable"))

@@ -1,6 +1,7 @@
 """Which column holds a row's time."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from math import nan
 
 import numpy as np
@@ -12,7 +13,7 @@ from stream_outliers.config.reading import Reading
 from stream_outliers.formats import names, reasons
 from stream_outliers.formats.cells import columns
 from stream_outliers.formats.cells.columns import Columns, Texts
-from stream_outliers.formats.cells.dates import CLOCK_ONLY
+from stream_outliers.formats.cells.dates import CLOCK_ONLY, zone_of
 from stream_outliers.formats.cells.parsed import Parsed
 from stream_outliers.formats.cells.times import TimeParser
 from stream_outliers.formats.choices import Choices, listing
@@ -32,12 +33,14 @@ class TimeFinder:
         positions: Ints,
         sent: Callable[[Ints], Floats] | None,
         faults: dict[int, Problem],
+        fold: int = 0,
     ) -> Floats:
         """Each row's time or NaN. `sent` gives Kafka timestamps, and `faults` gains bad rows."""
         times: Parsed | None = None
+        self.parser.met_repeated_hour = False
         wanted = self._reading.time_names
         for place in self._places(table):
-            more = self._parse(table, place, len(positions))
+            more = self._parse(table, place, len(positions), fold)
             times = more if times is None else times.otherwise(more)
             if not np.isnan(more.values).all():
                 label = "the envelope's" if names.SENT in place else " and ".join(place)
@@ -75,10 +78,12 @@ class TimeFinder:
             found.append(names.SENT)
         return [(column,) for column in found]
 
-    def _parse(self, table: Columns, place: tuple[str, ...], rows: int) -> Parsed:
+    def _parse(self, table: Columns, place: tuple[str, ...], rows: int, fold: int) -> Parsed:
+        zone = zone_of(" ".join(place), self._reading.timezone)
+        parse = partial(self.parser.parse, zone=zone, fold=fold)
         if len(place) > 1:
-            return self.parser.parse(_side_by_side([_texts(name, table, rows) for name in place]))
-        times = self.parser.parse(table[place[0]])
+            return parse(_side_by_side([_texts(name, table, rows) for name in place]))
+        times = parse(table[place[0]])
         if not times.problems or self._reading.time_names:
             return times
         # A time of day goes with the date beside it, and without one it is no time at all.
@@ -86,7 +91,7 @@ class TimeFinder:
         is_clock = columns.matching(clocks, CLOCK_ONLY)
         if not is_clock.any():
             return times
-        dated = self.parser.parse(_side_by_side([_texts("date", table, rows), clocks]))
+        dated = parse(_side_by_side([_texts("date", table, rows), clocks]))
         problems = {row: why for row, why in times.problems.items() if not is_clock[row]}
         problems |= {row: why for row, why in dated.problems.items() if is_clock[row]}
         return Parsed(np.where(is_clock, dated.values, times.values), problems)

@@ -27,6 +27,8 @@ class ValueReader:
         self._ratios = {name for name, field in roles.reading.field.items() if field.ratio}
         self._declared = {names.folded(name): name for name in roles.reading.field}
         self._unwatched = roles.identity | set(map(names.folded, roles.reading.ignore))
+        given = roles.reading.units
+        self._units = None if given is None else {names.folded(name): given[name] for name in given}
         self._lead: dict[str, int] = {}  # a field's numbers less its words
 
     def read(self, table: Mapping[str, Column]) -> dict[str, Parsed]:
@@ -40,6 +42,11 @@ class ValueReader:
         if self._reading.fields:
             return []
         return [name for name in self._free(present) if self._is_identifier(name)]
+
+    def is_plain(self, name: str) -> bool:
+        """Whether a column is watched, and its name has no bearing on how it is read."""
+        is_special = self._roles.has_role(name) or self._reading.fields or self._units
+        return not is_special and bool(self._candidates([name]))
 
     def _free(self, present: Collection[str]) -> list[str]:
         """Columns with no other role. One with a usual name for the time is never a value."""
@@ -77,7 +84,7 @@ class ValueReader:
 
     def _unnamed(self, name: str, column: Column) -> Parsed:
         """Text is reported once a field has mostly held numbers. That changes no value."""
-        numbers = self._parser(name, named=False).parse(column)
+        numbers = self.parser(name, named=False).parse(column)
         found = len(column) - int(np.count_nonzero(np.isnan(numbers.values)))
         if not (found or name in self._lead):
             return numbers
@@ -85,7 +92,7 @@ class ValueReader:
         if found < len(column) and not isinstance(column, np.ndarray):
             rows = np.flatnonzero(np.isnan(numbers.values))
             cells = take(column, rows)
-            problems = self._parser(name, named=True).parse(cells).problems
+            problems = self.parser(name, named=True).parse(cells).problems
             strict = Parsed(numbers.values, {int(rows[at]): why for at, why in problems.items()})
         lead = self._lead.pop(name, 0) + found - len(strict.problems)
         if lead <= 0:
@@ -99,13 +106,14 @@ class ValueReader:
         for column in names.matches(name, table):
             # Where T and t are both asked for, neither stands in for the other.
             if column == name or column not in (self._reading.fields or ()):
-                more = self._parser(name, named=True).parse(table[column])
+                more = self.parser(name, named=True).parse(table[column])
                 numbers = more if numbers is None else numbers.otherwise(more)
         return numbers
 
-    def _parser(self, name: str, *, named: bool) -> NumberParser:
+    def parser(self, name: str, *, named: bool) -> NumberParser:
         missing = self._reading.missing + self._reading.field.get(name, _NO_SETTINGS).missing
-        return _parser(self._reading.decimal, missing, named=named)
+        unit = None if self._units is None else self._units.get(names.folded(name), "")
+        return _parser(self._reading.decimal, missing, unit, named=named)
 
 
 def _divide(over: Parsed, under: Parsed, operands: tuple[str, str]) -> Parsed:

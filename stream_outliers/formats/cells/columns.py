@@ -6,8 +6,12 @@ scan. These go through buffers instead.
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from datetime import date, time
+from decimal import Decimal
 from itertools import count
+from math import inf
 from typing import Any, TypeAlias
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +20,7 @@ import pyarrow.compute as pc
 from stream_outliers.arrays import Flags, Floats, Ints
 
 Cell: TypeAlias = str | int | float | None
+Record: TypeAlias = dict[str, Cell]
 Texts: TypeAlias = pa.StringArray  # without nulls: an absent cell is ""
 Column: TypeAlias = Floats | Texts | list[Cell]  # an absent number is NaN
 Columns: TypeAlias = Mapping[str, Column]
@@ -124,6 +129,25 @@ def numbers_and_texts(column: Column) -> tuple[Floats | None, Texts | None]:
         return np.array(column, np.float64), None
     numbers = np.array([None if type(cell) is str else cell for cell in column], np.float64)
     return numbers, texts_from([cell if type(cell) is str else "" for cell in column])
+
+
+def cell(value: Any) -> Cell:
+    """A scalar of any decoder as text or a number; None for anything else."""
+    if value is None or (type(value) in (str, float) and value == value and value != "NaT"):
+        return value
+    if isinstance(value, np.generic):
+        value = str(value) if isinstance(value, np.datetime64) else value.item()
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, int):
+        return int(value) if value.bit_length() < 1000 else inf
+    if isinstance(value, str):
+        return None if value == "NaT" else str(value)
+    if isinstance(value, float | Decimal):
+        return float(value) if value == value else "NaN"
+    if isinstance(value, date | time):
+        return cell(value.isoformat())
+    return str(value) if isinstance(value, UUID) else None
 
 
 def cell_text(cell: Cell) -> str:

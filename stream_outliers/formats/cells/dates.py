@@ -3,7 +3,10 @@
 import re
 import unicodedata
 from collections import Counter
-from datetime import UTC, datetime, tzinfo
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from functools import lru_cache
+from zoneinfo import ZoneInfo
 
 from stream_outliers.config.reading import DateOrder
 from stream_outliers.formats.reasons import AMBIGUOUS_DATE, BAD_TIME, Problem, quoted
@@ -21,6 +24,10 @@ _ISO_START = re.compile(r"\d{4}-?(\d\d-?\d\d|W\d\d-?\d)($|[T ])")
 _MONTHS = "JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC"
 _MONTH_NAME = re.compile(_MONTHS)
 _DAY_MONTH_YEAR = re.compile(rf"^(\d\d?)[-/ ]({_MONTHS})[-/ ](\d{{4}})[: ]?")
+_ZONE_IN_HEADER = re.compile(
+    r"(?:(?i:UTC|GMT) ?|[( ])(?P<sign>[-+\u2212]) ?(?P<hours>[01]?\d)(?::?(?P<minutes>[0-5]\d))?\b"
+    r"|(?P<place>[A-Z][a-zA-Z]+(?:/[A-Z][\w-]+)+)|(?:UTC|Utc|GMT|(?<![a-z])(?:utc|gmt))(?![a-z])"
+)
 _LONGEST = 100
 
 
@@ -110,3 +117,16 @@ def _zone(name: str | None, offset: int | None) -> tzinfo | int | None:
     if name and offset is None:
         raise ValueError("an abbreviated zone")
     return offset
+
+
+@lru_cache(maxsize=256)
+def zone_of(header: str, otherwise: str) -> tzinfo:
+    """The zone that a time column's name gives, as in "Time (GMT-08:00)", or the other one."""
+    found = _ZONE_IN_HEADER.search(header)
+    if found and found["sign"]:
+        offset = timedelta(hours=int(found["hours"]), minutes=int(found["minutes"] or 0))
+        return timezone(-offset if found["sign"] != "+" else offset)
+    for name in (found["place"] or "UTC", otherwise) if found else (otherwise,):
+        with suppress(KeyError, ValueError, OSError):
+            return UTC if name == "UTC" else ZoneInfo(name)
+    return UTC

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from stream_outliers.arrays import Floats
 from stream_outliers.config.reading import DecimalMark
-from stream_outliers.formats.cells import columns
+from stream_outliers.formats.cells import columns, units
 from stream_outliers.formats.cells.columns import Column, Texts
 from stream_outliers.formats.cells.parsed import Parsed
 from stream_outliers.formats.reasons import AMBIGUOUS_NUMBER, BAD_VALUE, Problem, quoted
@@ -23,6 +23,7 @@ UNSCALED = "\0unscaled"
 PLAIN_NUMBER = r"^[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?$"
 _FAILED_READING = r"[-+]?(nan|inf|infinity)|n/?a|err|error|#[a-z/0]+[!?]?"
 _COULD_BE_NUMBER = rf"(?i)^\s*({_FAILED_READING})\s*$|^[^a-z]*(\de[^a-z]*|°[cf]\s*)?$|^\x00"
+_COULD_BE_NUMBER += "|" + units.WITH_UNIT
 _COMMA_TO_POINT = bytes.maketrans(b",.", b".?")
 
 _is_plain = re.compile(PLAIN_NUMBER, re.ASCII).match
@@ -44,12 +45,18 @@ class NumberParser:
 
     Text in a field that the user `named` is a problem, and true and false are 1 and 0. In any
     other field, text is passed over unless it is the mark of a failed reading, such as "n/a".
+    Cells with a unit are converted to `unit`: to SI units if it is None, and not at all if empty.
     """
 
     def __init__(
-        self, decimal: DecimalMark | None, missing: Iterable[float | str], *, named: bool
+        self,
+        decimal: DecimalMark | None,
+        missing: Iterable[float | str],
+        unit: str | None,
+        *,
+        named: bool,
     ) -> None:
-        self._decimal, self._named = decimal, named
+        self._decimal, self._unit, self._named = decimal, unit, named
         self._missing_words = {"", "null"}
         self._missing_numbers = []
         for code in missing:
@@ -108,11 +115,21 @@ class NumberParser:
         if self._named and text in _TRUTH:
             return _TRUTH[text]
         number = self._spelled(text)
+        if (self._unit or number is None) and (parts := self._with_unit(cell)):
+            number = self._spelled(_tidy(parts[1]))
+            if isinstance(number, float) and number not in self._missing_numbers:
+                return units.converted(number, parts[2], self._unit)
         if number is not None:
             return number
         if self._named or is_failed_reading(text):
             return Problem(BAD_VALUE, f"{quoted(cell)} is not a number")
         return nan
+
+    def _with_unit(self, cell: str) -> re.Match[str] | None:
+        parts = units.split_unit(cell) if len(cell) <= _LONGEST and self._unit != "" else None
+        if parts and not self._unit and (units.is_code(cell) or not units.known_unit(parts[2])):
+            return None
+        return parts
 
     def _spelled(self, text: str) -> float | Problem | None:
         """A number as people write it: grouped, with either mark, a symbol or a trailing sign."""

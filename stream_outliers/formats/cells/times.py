@@ -1,9 +1,8 @@
 """Columns of times to seconds since the epoch."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from math import nan
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
@@ -42,12 +41,15 @@ class TimeParser:
 
     def __init__(self, reading: Reading) -> None:
         self.dates = DateParser(reading.date_order, reading.time_format)
-        self._zone = None if reading.timezone == "UTC" else ZoneInfo(reading.timezone)
+        self._zone: tzinfo = UTC
+        self._fold, self.met_repeated_hour = 0, False
         self._unit, self._order = reading.time_unit, reading.date_order
         self._has_decimal_comma = reading.decimal == ","
         self._has_pattern = reading.time_format is not None
 
-    def parse(self, column: Column) -> Parsed:
+    def parse(self, column: Column, zone: tzinfo, fold: int = 0) -> Parsed:
+        """`zone` is that of times without one. With `fold`, an hour that repeats is the second."""
+        self._zone, self._fold = zone, fold
         by_size = not (self._unit or self._has_pattern)
         numbers, texts = columns.numbers_and_texts(column)
         plain = numbers if by_size and texts is None else None
@@ -102,7 +104,7 @@ class TimeParser:
             self._read_numbers(cast, rows, times)
         else:
             seconds = cast // 1000 / 1e6
-            times.values[rows] = self.from_local(seconds) if kind is _LOCAL else seconds
+            times.values[rows] = self._from_local(seconds) if kind is _LOCAL else seconds
 
     def _read_cell(self, cell: str) -> float | Problem:
         if not cell.strip():
@@ -110,12 +112,17 @@ class TimeParser:
         moment = self.dates.parse(cell)
         if isinstance(moment, Problem):
             return moment
-        return (moment if moment.tzinfo else moment.replace(tzinfo=self._zone or UTC)).timestamp()
+        return moment.timestamp() if moment.tzinfo else self._placed(moment)
+
+    def _placed(self, local: datetime) -> float:
+        first, second = (local.replace(tzinfo=self._zone, fold=n).timestamp() for n in (0, 1))
+        self.met_repeated_hour |= second > first
+        return max(first, second) if self._fold else first
 
     def _read_numbers(self, numbers: Floats, rows: Ints, times: Parsed) -> None:
         if self._unit == "excel":
             days = numbers.clip(-1e9, 1e9) - _EXCEL_DAYS_TO_1970
-            times.values[rows] = self.from_local(np.round(days * 86400, 3))
+            times.values[rows] = self._from_local(np.round(days * 86400, 3))
             return
         units = sum((np.abs(numbers) >= start).view(np.int8) for start in _UNIT_STARTS)
         guessed = numbers / _UNIT_SIZES.take(units)
@@ -136,15 +143,14 @@ class TimeParser:
                 f"time_unit {self._unit}; the unit is probably {likely}",
             )
 
-    def from_local(self, seconds: Floats) -> Floats:
-        """Wall-clock times in the configured zone. An hour that repeats is read as the first."""
-        if self._zone is None:
+    def _from_local(self, seconds: Floats) -> Floats:
+        """Wall-clock times in the column's zone."""
+        if self._zone is UTC:
             return seconds
         # Clocks change on the quarter hour.
         quarters, codes = np.unique(seconds.clip(_EARLIEST, _LATEST) // 900, return_inverse=True)
         starts = (_EPOCH + timedelta(seconds=900 * quarter) for quarter in quarters.tolist())
-        offsets = [(self._zone.utcoffset(start) or timedelta()).total_seconds() for start in starts]
-        return seconds - np.array(offsets)[codes]
+        return seconds + (np.array(list(map(self._placed, starts))) - 900 * quarters)[codes]
 
 
 def _year_first(texts: Texts, order: DateOrder) -> Texts:

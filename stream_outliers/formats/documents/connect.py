@@ -7,8 +7,11 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
+from stream_outliers.formats import names
 from stream_outliers.formats.cells.numbers import UNSCALED
-from stream_outliers.formats.reasons import MAX_NESTING
+from stream_outliers.formats.reasons import MAX_NESTING, TOMBSTONE, Unreadable
+from stream_outliers.formats.roles import Roles
+from stream_outliers.formats.wire.json_text import decode_json
 
 _DECIMAL = "org.apache.kafka.connect.data.Decimal"
 _MICROSECONDS = {
@@ -24,6 +27,38 @@ _is_base64 = re.compile(
 
 class Described(dict[str, Any]):
     """An object whose schema has been applied, so its strings are really text."""
+
+
+def with_own_schema(message: Mapping[str, Any], roles: Roles) -> Mapping[str, Any] | None:
+    return (
+        {"payload": with_schema(message["payload"], message["schema"])}
+        if len(message) == 2
+        else None
+    )
+
+
+def change(event: Mapping[str, Any], roles: Roles) -> Mapping[str, Any] | None:
+    """A change event of Debezium's, with the row that it writes decoded."""
+    if event["op"] in ("d", "t", "m"):
+        raise Unreadable(TOMBSTONE, "a change event that writes no row")
+    row = event.get("after")
+    if isinstance(row, str) and row.startswith("{"):  # from the MongoDB connector
+        row = decode_json(row.encode(errors="replace"))
+    if event["op"] not in ("c", "r", "u") or not isinstance(row, Mapping):
+        return None
+    if not isinstance(row, Described):
+        row = {
+            name: _untyped(name, value, roles) for name, value in with_scales(row, roles).items()
+        }
+    return {**event, "after": row}
+
+
+def with_scales(row: Mapping[str, Any], roles: Roles) -> Mapping[str, Any]:
+    """The row with the base64 decimals decoded whose scale the settings give."""
+    scaled = roles.scales and {
+        name: decimal(row[name], scale) for name, scale in roles.scales.items() if name in row
+    }
+    return {**row, **scaled} if scaled else row
 
 
 def with_schema(value: Any, schema: Any, depth: int = 0) -> Any:
@@ -76,14 +111,17 @@ def _moment(value: Any, logical_name: str) -> Any:
     return time.isoformat() + ("" if logical_name.startswith("io.debezium") else "Z")
 
 
-def without_schema(value: Any, *, named: bool) -> Any:
+def _untyped(name: str, value: Any, roles: Roles) -> Any:
     """A column of a change event, marked if it may be a decimal that cannot be decoded.
 
     "1234" is valid base64, and as a decimal of scale 2 it means -26,588.24.
     """
-    if isinstance(value, str) and _is_base64(value) and (named or value.isdigit() or "=" in value):
-        return UNSCALED
-    return _variable_scale(value)
+    if not (isinstance(value, str) and _is_base64(value)):
+        return _variable_scale(value)
+    spellings = {names.folded(name), names.folded(f"after.{name}")}
+    likely = (value.isdigit() or "=" in value) and not names.is_identifier(name)
+    is_value = not spellings & roles.identity and (likely or spellings & roles.fields)
+    return UNSCALED if is_value else value
 
 
 def decimal(value: Any, scale: Any) -> Any:

@@ -1,11 +1,13 @@
-"""The wrappers around a reading: Kafka Connect, Debezium, CloudEvents, Telegraf and dumps."""
+"""The wrappers that tools put around readings, described by where things lie in them."""
 
 from base64 import b64decode
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Mapping
+from math import inf
 from typing import Any, NamedTuple
 
-from stream_outliers.formats import names, reasons
+from stream_outliers.formats import reasons
 from stream_outliers.formats.documents import connect
+from stream_outliers.formats.documents.paths import find
 from stream_outliers.formats.reasons import Unreadable
 from stream_outliers.formats.roles import Roles
 from stream_outliers.formats.wire.json_text import decode_json
@@ -13,140 +15,133 @@ from stream_outliers.formats.wire.json_text import decode_json
 Document = Mapping[str, Any]
 
 
-class Opened(NamedTuple):
-    """What an envelope holds, and what it says of the key and the time."""
+class Envelope(NamedTuple):
+    """Whatever is not named here, such as a version or a radio setting, is not watched."""
 
-    body: Any
-    supplied: dict[str, Any]
-    in_place: dict[str, Any]  # members of the envelope that had to be decoded
-
-
-class Envelopes:
-    """Recognises an envelope by its names, and opens it."""
-
-    def __init__(self, roles: Roles) -> None:
-        self._identity, self._fields, reading = roles.identity, roles.fields, roles.reading
-        self._scales = {
-            name: rule.scale for name, rule in reading.field.items() if rule.scale is not None
-        }
-
-    def may_open(self, present: Collection[str]) -> bool:
-        """Whether an object with these names may need more than flattening."""
-        return (
-            "specversion" in present
-            or "metrics" in present
-            or ("payload" in present and "schema" in present)
-            or ("op" in present and ("after" in present or "before" in present))
-            or ("fields" in present and ("name" in present or "measurement" in present))
-            or ("payload" in present and "tstype" in present)
-            or bool(self._scales)
-        )
-
-    def open(self, document: Document) -> Opened | None:
-        """None if the document only looks like an envelope."""
-        if "specversion" in document and "source" in document:
-            return _cloud_event(document)
-        if document.keys() == {"schema", "payload"}:
-            payload = connect.with_schema(document["payload"], document["schema"])
-            return Opened(payload, {}, {"payload": payload})
-        if document.keys() >= {"tstype", "payload"}:
-            return _dumped_record(document)
-        is_change = "before" in document or "source" in document or "ts_ms" in document
-        if is_change and document.get("op") in ("c", "r", "u", "d", "t", "m"):
-            return self._change(document)
-        if _is_metric(document):
-            return self._metric(document)
-        metrics = document.get("metrics")
-        if isinstance(metrics, list) and len(document) == 1 and all(map(_is_metric, metrics)):
-            return Opened(metrics, {}, {})
-        return None
-
-    def with_scales(self, row: Document) -> Document:
-        """The row with the base64 decimals decoded whose scale the settings give."""
-        if not self._scales:
-            return row
-        return {
-            name: connect.decimal(value, self._scales[name]) if name in self._scales else value
-            for name, value in row.items()
-        }
-
-    def _change(self, document: Document) -> Opened | None:
-        """A row that Debezium saw written."""
-        if document["op"] in ("d", "t", "m"):
-            raise Unreadable(reasons.TOMBSTONE, "a change event that writes no row")
-        row = document.get("after")
-        if isinstance(row, str):  # the MongoDB connector sends the row as JSON text
-            row = decode_json(row.encode(errors="replace"))
-        if not isinstance(row, Mapping):
-            return None
-        if not isinstance(row, connect.Described):
-            row = {
-                name: connect.without_schema(value, named=self._is_field(name))
-                if not self._has_role(name)
-                else value
-                for name, value in self.with_scales(row).items()
-            }
-        sent = at_path(document, "source.ts_ms") or document.get("ts_ms")
-        return Opened(row, {names.SENT: sent}, {"after": row})
-
-    def _is_field(self, name: str) -> bool:
-        return any(names.folded(path + name) in self._fields for path in ("", "after."))
-
-    def _has_role(self, name: str) -> bool:
-        named = any(names.folded(path + name) in self._identity for path in ("", "after."))
-        return named or (names.is_identifier(name) and not self._is_field(name))
-
-    def _metric(self, document: Document) -> Opened:
-        """A Telegraf metric, or a line of InfluxDB's protocol."""
-        name = str(document.get("name", document.get("measurement")))
-        tags = document.get("tags")
-        tags = tags if isinstance(tags, Mapping) else {}
-        body = {tag: text for tag, text in tags.items() if names.folded(tag) in self._identity}
-        body |= document["fields"]
-        if "value" in body and "value" not in self._fields:
-            body[name] = body.pop("value")
-        sent = document.get("timestamp", document.get("time"))
-        series = ",".join([name, *(f"{tag}={tags[tag]}" for tag in sorted(tags))])
-        # With one tag, a Kafka key can tell the series apart just as well.
-        role = names.SUBJECT if len(tags) <= 1 else names.SERIES
-        return Opened(body, {names.SENT: sent, role: series, names.METRIC: 1}, {})
+    signs: tuple[str, ...] = ()  # what it is known by; a path that ends in a dot is to an object
+    body: str = ""  # a message of any shape, or a list of `inner` ones
+    inner: "Envelope | None" = None
+    name: str = ""  # of the field that `value` belongs to, here or further in
+    value: str = ""
+    parts: tuple[str, ...] = ()  # further values, which become the fields NAME.PART
+    time: str = ""
+    series: tuple[str, ...] = ()  # texts and sets of labels, which together make the key
+    outranks_kafka_key_from: float = 1  # this many texts and labels
+    if_empty: str = reasons.TOMBSTONE  # the reason, if there is neither body nor value
+    decode: Callable[[Document, Roles], Document | None] | None = None  # None: no envelope
 
 
-def at_path(document: Any, path: str) -> Any:
-    """The value at a dotted path, or None."""
-    for step in path.split("."):
-        if not isinstance(document, Mapping):
-            return None
-        document = document.get(step)
-    return document
+def _cloud_event(event: Document, roles: Roles) -> Document:
+    if not isinstance(encoded := event.get("data_base64"), str):
+        return event
+    try:
+        return {**event, "data": decode_json(b64decode(encoded))}
+    except ValueError:
+        raise Unreadable(reasons.MALFORMED, "data_base64 is not base64") from None
 
 
-def _is_metric(document: Any) -> bool:
-    return (
-        isinstance(document, Mapping)
-        and isinstance(document.get("fields"), Mapping)
-        and isinstance(document.get("name", document.get("measurement")), str)
-    )
+def _signed_integer(metric: Document, roles: Roles) -> Document:
+    """Sparkplug sends its types 1 to 4, the signed integers, in unsigned fields."""
+    kind, digits = metric.get("datatype"), str(find(metric, _SPARKPLUG_INTEGER))
+    if kind not in (1, 2, 3, 4) or not digits.isdecimal() or len(digits) > 20:
+        return metric
+    half = 1 << (4 << int(kind)) - 1
+    return {**metric, "value": (int(digits) + half) % (2 * half) - half}
 
 
-def _dumped_record(document: Document) -> Opened:
-    """A Kafka record as `kcat -J` prints it."""
-    body = document["payload"]
-    if isinstance(body, str):
-        body = decode_json(body.encode(errors="replace"))
-    return Opened(body, {names.SENT: document.get("ts"), names.SUBJECT: document.get("key")}, {})
+def _bare_values(message: Document, roles: Roles) -> Document:
+    """OPC UA may wrap each value with its type, and again with its status and times."""
+    if not isinstance(payload := message.get("Payload"), dict):
+        return message
+    values = {
+        name: find(value, _OPC_VALUE)
+        for name, value in payload.items()
+        if isinstance(value, dict) and _OPC_WRAPPER & value.keys()
+    }
+    time = find(message, "Timestamp|Payload.*.SourceTimestamp")
+    return {**message, "Payload": payload | values, "Timestamp": time}
 
 
-def _cloud_event(document: Document) -> Opened:
-    data = document.get("data")
-    if isinstance(encoded := document.get("data_base64"), str):
-        try:
-            data = decode_json(b64decode(encoded))
-        except ValueError:
-            raise Unreadable(reasons.MALFORMED, "data_base64 is not base64") from None
-    elif isinstance(data, str) and data.lstrip().startswith(("{", "[")):
-        data = decode_json(data.encode(errors="replace"))
-    if data is None:
-        raise Unreadable(reasons.NO_VALUE, "a CloudEvent without data")
-    subject = document.get("subject") or document["source"]
-    return Opened(data, {names.SENT: document.get("time"), names.SUBJECT: subject}, {"data": data})
+# fmt: off
+_OPC_VALUE = "Value.Body|Value.Value|Value|Body"
+_OPC_WRAPPER = {"Value", "Body", "Status", "StatusCode", "SourceTimestamp"}
+_OPC_DATA_SET = Envelope(
+    ("Payload.", "DataSetWriterId|MetaDataVersion"), "Payload", decode=_bare_values,
+    time="Timestamp", series=("PublisherId", "DataSetWriterId"),
+)
+_SPARKPLUG_INTEGER = "intValue|longValue|int_value|long_value"
+_SPARKPLUG_METRIC = Envelope(
+    name="name|alias", time="timestamp", decode=_signed_integer,
+    value=f"value|doubleValue|floatValue|double_value|float_value|{_SPARKPLUG_INTEGER}",
+)
+_OTEL_METRIC = Envelope(
+    name="name", body="*.dataPoints",
+    inner=Envelope(
+        value="asDouble|asInt", parts=("count", "sum"), time="timeUnixNano", series=("attributes",)
+    ),
+)
+
+ENVELOPES = {
+    "CloudEvents": Envelope(
+        ("specversion", "source"), "data", time="time", series=("subject|source",),
+        outranks_kafka_key_from=inf, if_empty=reasons.NO_VALUE, decode=_cloud_event,
+    ),
+    "Kafka Connect": Envelope(("schema", "payload"), "payload", decode=connect.with_own_schema),
+    "kcat": Envelope(
+        ("tstype", "payload"), "payload", time="ts", series=("key",), outranks_kafka_key_from=inf
+    ),
+    "Debezium": Envelope(
+        ("op", "after|before", "before|source|ts_ms"), "after", time="source.ts_ms|ts_ms",
+        decode=connect.change,
+    ),
+    # With one tag, a Kafka key can tell the series apart just as well.
+    "Telegraf, and line protocol": Envelope(
+        ("fields.", "name|measurement"), "fields", name="name|measurement", time="timestamp|time",
+        series=("name|measurement", "tags"), outranks_kafka_key_from=3,
+    ),
+    "a Telegraf batch": Envelope(("metrics.*.fields.", "metrics.*.name"), "metrics"),
+    "the Prometheus adapter": Envelope(
+        ("labels.__name__", "value"), name="labels.__name__", value="value", time="timestamp",
+        series=("labels",),
+    ),
+    "OpenTelemetry": Envelope(
+        ("resourceMetrics",), "resourceMetrics",
+        Envelope(
+            body="scopeMetrics", series=("resource.attributes",),
+            inner=Envelope(body="metrics", inner=_OTEL_METRIC),
+        ),
+    ),
+    "Sparkplug B": Envelope(
+        ("metrics.*.dataType|metrics.*.datatype|metrics.*.alias",), "metrics", _SPARKPLUG_METRIC,
+        time="timestamp|time|ts",
+    ),
+    "Sparkplug B with its topic": Envelope(
+        ("topic", "payload.metrics.*.timestamp|payload.metrics.*.alias|payload.metrics.*.dataType"),
+        "payload", series=("topic.groupId", "topic.edgeNodeId", "topic.deviceId"),
+    ),
+    "OPC UA PubSub": Envelope(
+        ("Messages", "MessageType|MessageId"), "Messages", _OPC_DATA_SET, series=("PublisherId",)
+    ),
+    "an OPC UA data set": _OPC_DATA_SET,
+    "OPC UA metadata": Envelope(("MessageType", "MetaData."), if_empty=reasons.UNWATCHED),
+    "an OPC UA node": Envelope(
+        ("NodeId", "Value."), name="DisplayName|NodeId", value=_OPC_VALUE,
+        time="Value.SourceTimestamp|Timestamp", series=("ApplicationUri|EndpointUrl",),
+    ),
+    "Kepware": Envelope(
+        ("values.*.q", "values.*.v", "values.*.id"), "values",
+        Envelope(name="id", value="v", time="t"), time="timestamp",
+    ),
+    "The Things Stack": Envelope(
+        ("end_device_ids.", "uplink_message"), "uplink_message.decoded_payload", time="received_at",
+        series=("end_device_ids.device_id",), if_empty=reasons.NO_VALUE,
+    ),
+    "The Things Stack's storage": Envelope(("result.end_device_ids.",), "result"),
+    "The Things Stack's joins and downlinks": Envelope(
+        ("end_device_ids.", "join_accept|correlation_ids"), if_empty=reasons.UNWATCHED
+    ),
+    "ChirpStack": Envelope(
+        ("deviceInfo.devEui|devEUI", "rxInfo"), "object|objectJSON", time="time|rxInfo.*.time",
+        series=("deviceInfo.devEui|devEUI",), if_empty=reasons.NO_VALUE,
+    ),
+}

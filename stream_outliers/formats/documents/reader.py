@@ -1,8 +1,10 @@
 """Decoded messages to batches: the general way, which takes any shape."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,12 +15,13 @@ from stream_outliers.config.reading import Reading
 from stream_outliers.formats import reasons
 from stream_outliers.formats.batches.builder import NO_METADATA, BatchBuilder, KafkaMetadata
 from stream_outliers.formats.batches.merging import cut, merged
-from stream_outliers.formats.cells.columns import Columns, columns_of, rows_of
+from stream_outliers.formats.cells.columns import Columns, Record, columns_of, rows_of
 from stream_outliers.formats.choices import Choices
-from stream_outliers.formats.documents.records import Flattener, Record
+from stream_outliers.formats.documents.records import Flattener
 from stream_outliers.formats.reasons import MAX_CELLS, MAX_NAMES, Unreadable, too_many_cells
 from stream_outliers.formats.roles import Roles
 
+_FEW_NAMES = 16
 _NOTHING_LOST = (reasons.NO_VALUE, reasons.UNWATCHED)
 
 
@@ -77,13 +80,15 @@ class DocumentReader:
                 )
                 if not records:
                     raise Unreadable(reasons.NO_VALUE, "the message holds no reading")
-                names = self._names(records)
+                names: Set[str] = records[0].keys()
+                if len(records) > 1 or len(names) > MAX_FIELDS:
+                    names = self._names(records)
             except Unreadable as error:
                 group.rejections.append(Rejection(0, position, error.reason, error.detail))
                 continue
             width = len(group.names) + len(names - group.names)
-            too_wide = width > max(MAX_FIELDS, len(names))
-            if group.records and (too_wide or width * len(group.records) > MAX_CELLS):
+            rows = max(len(group.records), position - group.start)  # others may lie between
+            if group.records and (width > MAX_NAMES or width * rows > MAX_CELLS):
                 yield group
                 group = _Group(position)
             group.names.update(names)
@@ -92,7 +97,7 @@ class DocumentReader:
         yield group
 
     def _names(self, records: list[Record]) -> Set[str]:
-        names: Set[str] = records[0].keys() if len(records) == 1 else set().union(*records)
+        names: set[str] = set().union(*records)
         if len(names) > MAX_FIELDS:
             names = set(filter(self.roles.is_wanted, names))
         if len(names) > MAX_NAMES:
@@ -105,8 +110,14 @@ class DocumentReader:
 
     def _build(self, group: _Group, kafka: KafkaMetadata) -> Batch:
         positions = np.array(group.positions, np.int64)
-        table = columns_of(group.records, sorted(filter(self.roles.is_wanted, group.names)))
-        batch = self.builder.build(table, positions, kafka)
+        wanted, records, rare = set(filter(self.roles.is_wanted, group.names)), group.records, []
+        if len(wanted) > _FEW_NAMES:  # a column for each would be nearly empty
+            uses = Counter(chain.from_iterable(records))
+            seldom = {name for name in wanted if uses[name] * _FEW_NAMES < len(records)}
+            seldom = set(filter(self.builder.is_plain_field, seldom))
+            rare = [(row, n, it[n]) for row, it in enumerate(records) for n in it if n in seldom]
+            wanted -= seldom
+        batch = self.builder.build(columns_of(records, sorted(wanted)), positions, kafka, rare)
         batch.rejections = sorted(group.rejections + _by_message(batch))
         return batch
 

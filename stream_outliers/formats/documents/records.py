@@ -1,19 +1,19 @@
 """A decoded message to flat records, one for each reading that it holds."""
 
-from collections.abc import Callable, Collection, Mapping
-from datetime import date, time
-from decimal import Decimal
-from math import inf
+from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Any
-from uuid import UUID
-
-import numpy as np
 
 from stream_outliers.batch import MAX_FIELDS
 from stream_outliers.formats import names, reasons
-from stream_outliers.formats.cells.columns import Cell
-from stream_outliers.formats.documents import senml
-from stream_outliers.formats.documents.envelopes import Envelopes, at_path
+from stream_outliers.formats.cells.columns import Cell, Record, cell
+from stream_outliers.formats.documents import connect, senml
+from stream_outliers.formats.documents.opening import (
+    FIRST_STEPS,
+    Opened,
+    envelopes_like,
+    open_envelope,
+)
 from stream_outliers.formats.reasons import (
     MAX_CELLS,
     MAX_NESTING,
@@ -24,45 +24,52 @@ from stream_outliers.formats.reasons import (
 )
 from stream_outliers.formats.roles import Roles, pairs
 
-Record = dict[str, Cell]
-
 _SAMPLE_NAMES = ("value", "values", "readings", "samples", "measurements")
 _LONGEST_VECTOR = 32  # past this, an array of numbers is a waveform or the like
-_LONGEST_NAME = 1024
 
 
 class Flattener:
     """Opens envelopes, joins nested names with dots, and splits arrays into readings."""
 
     def __init__(self, roles: Roles) -> None:
-        self._roles, self._envelopes = roles, Envelopes(roles)
+        self._roles = roles
         only = roles.reading.fields or ()
         self._bare_name = only[0] if len(only) == 1 else "value"
 
     def records(self, document: Any, kafka_key: Callable[[], str]) -> list[Record]:
         """Raises Unreadable if the message is past a limit, or is no reading at all."""
+        if type(document) is dict and self._is_flat(document):
+            return [document]
         found = [self._pivoted(record, kafka_key) for record in self._records(document, 0)]
         return self._merged(_limited(found)) if len(found) > 1 else found
 
-    def is_plain(self, top_names: Collection[str]) -> bool:
-        """Whether any object with only these names and no arrays just has its names joined."""
-        is_pair = pairs(tuple(top_names)) and "value" not in self._roles.fields
-        return not (is_pair or self._envelopes.may_open(top_names))
+    def _is_flat(self, document: dict[str, Any]) -> bool:
+        """Whether a message is one record as it stands."""
+        for value in document.values():
+            kind = type(value)
+            if not (kind is str or ((kind is float or kind is int) and -1e300 < value < 1e300)):
+                return False
+        return all(map(_is_ordinary, document)) and not self._roles.scales
 
-    def _records(self, document: Any, depth: int) -> list[Record]:
+    def is_plain(self, document: Mapping[str, Any]) -> bool:
+        """Whether any object with only these names and no arrays just has its names joined."""
+        is_pair = pairs(tuple(document)) and "value" not in self._roles.fields
+        return not (is_pair or self._roles.scales or envelopes_like(document))
+
+    def _records(self, document: Any, depth: int, outer: Opened | None = None) -> list[Record]:
         if depth > MAX_NESTING:
             raise too_deep()
         if isinstance(document, list):
-            if senml.is_pack(_limited(document)):
+            if senml.is_pack(_limited(document)) and not outer:
                 return senml.records(document)
             found = []
             for item in document:
                 try:
-                    found += self._records(item, depth + 1)
+                    found += self._records(item, depth + 1, outer)
                 except Unreadable as error:
                     if error.reason == reasons.OVER_LIMIT:
                         raise
-                    if error.reason != reasons.TOMBSTONE:  # the other readings are still good
+                    if error.reason not in reasons.HARMLESS:  # the other readings are still good
                         found.append({names.FAULT: error.detail})
             return found
         if isinstance(document, Unreadable):
@@ -71,20 +78,12 @@ class Flattener:
             raise Unreadable(reasons.TOMBSTONE, "the message is null")
         if not isinstance(document, Mapping):
             return [{self._bare_name: cell(document)}]
-        if self._envelopes.may_open(document) and (opened := self._envelopes.open(document)):
-            found = self._records(opened.body, depth + 1)
-            outer = {name: cell(value) for name, value in opened.supplied.items()}
-            outer |= self._named_paths({**document, **opened.in_place})
-            return [outer | record for record in found]
-        return self._split(self._envelopes.with_scales(document), "", depth)
-
-    def _named_paths(self, document: Mapping[str, Any]) -> Record:
-        """What the settings name by its whole path, such as `source` or `after.amount`."""
-        found: Record = {}
-        for name in self._roles.mentioned:
-            if (value := cell(at_path(document, name))) is not None:
-                found[name] = value
-        return found
+        if not (opened := open_envelope(document, self._roles, outer)):
+            return self._split(connect.with_scales(document, self._roles), "", depth)
+        if opened.body is None:
+            return [opened.cells]
+        found = self._records(opened.body, depth + 1, opened if opened.inner else None)
+        return [opened.cells | record for record in found]
 
     def _split(self, document: Mapping[str, Any], path: str, depth: int) -> list[Record]:
         own: Record = {}
@@ -93,6 +92,8 @@ class Flattener:
         readings = self._readings(own, arrays, path, depth) if arrays else []
         if path:
             own |= {path + name: own[name] for name in own if path + name in self._roles.mentioned}
+        if path and (pair := self._roles.pair(own)):  # its other members describe the value
+            own = {name: own[name] for name in own if name in pair or self._roles.has_role(name)}
         if not readings:
             return [own]
         # The message's own numbers count once. What identifies it goes with every reading.
@@ -154,13 +155,20 @@ class Flattener:
     def _pivoted(self, record: Record, kafka_key: Callable[[], str]) -> Record:
         """A name/value pair as a field of that name, unless the name is just the key again."""
         pair = self._roles.pair(record)
-        if not pair or not isinstance(name := record[pair.name], str) or not (name := name.strip()):
+        if not pair or not (isinstance(record[pair.name], str) or pair.name == "alias"):
             return record
-        if self._roles.reading.key_names or name != kafka_key():
+        name = names.field_name(record[pair.name])
+        if name and (self._roles.reading.key_names or name != kafka_key()):
             del record[pair.name]
             value = record.pop(pair.value)
-            record |= {name[:_LONGEST_NAME].lstrip("\0"): value, names.METRIC: 1}
+            record |= {name: value, names.METRIC: 1}
         return record
+
+
+@lru_cache(maxsize=1 << 14)
+def _is_ordinary(name: Any) -> bool:
+    usable = type(name) is str and len(name) <= names.LONGEST and not name.startswith("\0")
+    return usable and name not in FIRST_STEPS and names.folded(name) != "value"
 
 
 def flat_record(document: Any) -> Record:
@@ -170,23 +178,6 @@ def flat_record(document: Any) -> Record:
     return record
 
 
-def cell(value: Any) -> Cell:
-    """A scalar of any decoder as text or a number; None for anything else."""
-    if isinstance(value, np.generic):
-        value = str(value) if isinstance(value, np.datetime64) else value.item()
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    if isinstance(value, int):
-        return int(value) if value.bit_length() < 1000 else inf
-    if isinstance(value, str):
-        return None if value == "NaT" else str(value)
-    if isinstance(value, float | Decimal):
-        return float(value) if value == value else "NaN"
-    if isinstance(value, date | time):
-        return cell(value.isoformat())
-    return str(value) if isinstance(value, UUID) else None
-
-
 def _flatten(
     document: Mapping[Any, Any], prefix: str, own: Record, arrays: dict[str, list[Any]], depth: int
 ) -> None:
@@ -194,7 +185,7 @@ def _flatten(
         raise too_deep()
     for name, value in document.items():
         path = f"{prefix}{name}"
-        if len(path) > _LONGEST_NAME or path.startswith("\0"):
+        if len(path) > names.LONGEST or path.startswith("\0"):
             raise Unreadable(reasons.OVER_LIMIT, f"the name {reasons.quoted(path)} is not usable")
         kind = type(value)
         if kind is str or (kind is float and value == value):

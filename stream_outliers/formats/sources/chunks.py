@@ -1,20 +1,17 @@
 """A run of a file's data rows, and reading it as events."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 
-import msgspec
 import numpy as np
-import pyarrow as pa
 
 from stream_outliers.arrays import Ints
 from stream_outliers.batch import Batch, Rejection
 from stream_outliers.config.reading import DateOrder, Reading
 from stream_outliers.formats.cells import columns
-from stream_outliers.formats.cells.columns import Columns
+from stream_outliers.formats.cells.columns import Columns, Record
 from stream_outliers.formats.choices import Choices
-from stream_outliers.formats.documents.records import Record, flat_record
+from stream_outliers.formats.documents.records import flat_record
 from stream_outliers.formats.messages import MessageReader
 from stream_outliers.formats.reasons import Unreadable
 from stream_outliers.formats.wire.json_text import decode_json
@@ -30,29 +27,6 @@ class Chunk:
     content: Columns | list[bytes]
     rejections: list[Rejection] = field(default_factory=list)  # the other rows
     separator: str | None = None
-
-    def cells(self) -> pa.Table:
-        """The file's own cells as text, empty in the rows that could not be split into any."""
-        table = message_columns(self.content) if isinstance(self.content, list) else self.content
-        rows = np.full(self.size, len(self.positions))
-        rows[self.positions - self.first] = np.arange(len(self.positions))
-        empty = columns.texts_from([""])
-        texts = [pa.concat_arrays([columns.as_texts(column), empty]) for column in table.values()]
-        return pa.Table.from_arrays([columns.take(text, rows) for text in texts], list(table))
-
-    def messages(self, batches: list[Batch]) -> Iterator[tuple[bytes | None, bytes]]:
-        """Each row as a Kafka key and a message. `batches` are what the chunk was read as."""
-        keys: dict[int, bytes | None] = {}
-        for batch in batches:
-            encoded = [key.encode() if key else None for key in batch.keys]
-            row_keys = map(encoded.__getitem__, batch.key_codes.tolist())
-            keys.update(zip(batch.positions.tolist(), row_keys, strict=True))
-        content = self.content
-        if not isinstance(content, list):
-            content = list(map(msgspec.json.encode, columns.rows_of(content)))
-        payloads = dict(zip(self.positions.tolist(), content, strict=True))
-        for row in range(self.first, self.first + self.size):
-            yield keys.get(row), payloads.get(row, b"{}")
 
 
 def message_columns(messages: list[bytes]) -> Columns:

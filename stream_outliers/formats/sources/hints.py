@@ -1,10 +1,12 @@
 """Pointing out what a file holds that the settings do not use. Nothing here changes an event."""
 
 import re
+from itertools import compress
 from shlex import quote
 
 import numpy as np
 
+from stream_outliers.arrays import Floats
 from stream_outliers.batch import Batch
 from stream_outliers.config.reading import Reading
 from stream_outliers.formats import names, reasons
@@ -18,7 +20,9 @@ from stream_outliers.formats.sources.chunks import Chunk, message_columns
 
 _SAMPLE_ROWS = 2000
 _LONGEST_LINE = 4096
-_WITH_UNIT = r"^\s*-?\d[\d.,]*\s?[a-zA-Zµ][a-zA-Z/²³]{0,7}\s*$"
+_RECURS = "a number recurs far from all others; if it stands for no value, pass --missing {}"
+_MOST_COLUMNS = 64
+_FEWEST_CODES, _FEWEST_VALUES, _ENOUGH_EVENTS = 3, 8, 200
 _SINCE_1970 = r"1\d{9}(\d{3}){0,3}(\.\d+)?"
 _KEY_NAMES = {"", "key", "device", "sensor", "host", "machine", "meter", "station", "node", "mote"}
 _KEY_NAMES |= {"asset", "tag", "card", "account", "customer", "user", "product", "entity", "series"}
@@ -36,6 +40,10 @@ class Hints:
         if self._lone_keys is None:
             self._lone_keys = {}
             self._see_first(chunk, batches, self._lone_keys)
+        for batch in filter(len, batches[:1]):
+            codes = {_missing_code(column) for column in batch.values.T[:_MOST_COLUMNS]} - {None}
+            for code in sorted(map(columns.cell_text, codes)):
+                self._choices.tell(_RECURS, [code])
         if self._lone_keys and len(chunk.positions):
             last = _sample(chunk, slice(-1, None))
             for name, cell in self._lone_keys.items():
@@ -46,17 +54,20 @@ class Hints:
     def _see_first(self, chunk: Chunk, batches: list[Batch], lone_keys: dict[str, str]) -> None:
         asked, table = self._asked, _sample(chunk, slice(_SAMPLE_ROWS))
         pair = Roles(asked).pair(table)
-        if not asked.fields:
-            units = _with_units(table) - {*asked.key_names, *asked.ignore}
-            self._choices.tell(
-                "not watching {}: move the unit from the cells to the header", sorted(units)
-            )
         if not (pair or isinstance(chunk.content, list)):
             mentioned = [*asked.ignore, *(n for n, rule in asked.field.items() if not rule.ratio)]
             known = [*table, *(part for name in table for part in name.split(","))]
             absent = [name for name in mentioned if not names.matches(name, known)]
             self._choices.tell("the settings mention {}, but no column has that name", absent)
         events = [batch for batch in batches if len(batch)]
+        if events and len(events[0]) >= _ENOUGH_EVENTS and not asked.fields:
+            values, fields = events[0].values, events[0].fields
+            fixed = list(compress(fields, values.min(axis=0) == values.max(axis=0)))
+            if 0 < len(fixed) < len(fields):
+                self._choices.tell(
+                    "some fields start out constant; if they are settings, pass --ignore {}",
+                    [quote(",".join(fixed))],
+                )
         untimed = events and all(np.isnan(batch.times).all() for batch in events)
         if untimed and asked.time is None and (time := _likely_time(table)):
             self._choices.tell("to use the rows' times, pass --time {}", [quote(time)])
@@ -90,13 +101,14 @@ def _is_named_like_a_key(name: str) -> bool:
     return word.removesuffix("id").removesuffix("name") in _KEY_NAMES
 
 
-def _with_units(table: dict[str, Texts]) -> set[str]:
-    """The columns of measurements such as "12 kW", whose unit could change from row to row."""
-    return {
-        name
-        for name, cells in table.items()
-        if 2 * columns.matching(cells[:100], _WITH_UNIT).sum() > len(cells[:100])
-    }
+def _missing_code(column: Floats) -> float | None:
+    """A whole number that recurs, further from all other values than they are from each other."""
+    for code in (np.fmin.reduce(column), np.fmax.reduce(column)):
+        if code and code % 1 == 0 and np.count_nonzero(column == code) >= _FEWEST_CODES:
+            others = np.unique(column[(column != code) & ~np.isnan(column)])
+            if len(others) >= _FEWEST_VALUES and abs(others - code).min() > np.ptp(others) / 2:
+                return float(code)
+    return None
 
 
 def _likely_time(table: dict[str, Texts]) -> str | None:

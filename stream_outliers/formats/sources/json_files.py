@@ -2,21 +2,23 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from contextlib import suppress
+from itertools import chain, pairwise
 
-import msgspec
 import numpy as np
 
 from stream_outliers.errors import InputError
 from stream_outliers.formats.documents import senml
-from stream_outliers.formats.reasons import Unreadable
+from stream_outliers.formats.reasons import MAX_MESSAGE_BYTES, Unreadable
 from stream_outliers.formats.sources.chunks import Chunk
-from stream_outliers.formats.sources.source import MAX_DOCUMENT_BYTES
 from stream_outliers.formats.wire import influx
 from stream_outliers.formats.wire.json_text import decode_json
 
 _ARRAY_ROWS = 16_384
 _NOT_DATA = (b"#", b"//", b"```")
+_NOT_STREAMED = re.compile(
+    rb'\s*([^\s{\[]|\{[^{}]*"(bn|bt)"\s*:|\{(\s*"([nutvs]|v[sbd]|ut|b\w+)"\s*:[^,{}]*,?)++\})'
+)
 _JSON_START = re.compile(rb'(?m)^[ \t]*(\{\s*("|$)|\[\s*([-{\["\d]|$))')
 
 
@@ -77,26 +79,38 @@ def _indented(blocks: Iterable[bytes]) -> Iterator[list[bytes]]:
         yield [bytes(rest)]
 
 
-def _elements(blocks: Iterable[bytes]) -> Iterator[list[bytes]]:
-    text = bytearray()
-    for block in blocks:
-        text += block
-        _check_size(text)
-    try:
-        try:
-            elements = list(map(bytes, msgspec.json.decode(text, type=list[msgspec.Raw])))
-        except (ValueError, RecursionError):
-            elements = list(map(msgspec.json.encode, decode_json(bytes(text))))
-        if elements and senml.is_pack([decode_json(elements[0])]):
-            elements = [bytes(text)]  # its records depend on each other
-    except Unreadable as error:
-        raise InputError(error.detail) from None
-    for start in range(0, len(elements), _ARRAY_ROWS):
-        yield elements[start : start + _ARRAY_ROWS]
+def _elements(blocks: Iterator[bytes]) -> Iterator[list[bytes]]:
+    """The items of an array, as they come."""
+    rest = next(blocks)[1:]
+    if _NOT_STREAMED.match(rest):
+        for block in blocks:
+            _check_size(rest := rest + block, "a JSON array of bare values or of SenML")
+        _check_size(rest, "a JSON array of bare values or of SenML")
+        with suppress(Unreadable):
+            if senml.is_pack(decode_json(b"[" + rest)):  # its records depend on each other
+                yield [b"[" + rest]
+                return
+    for block in chain([b""], blocks):
+        text = rest + block
+        ends = [-1, *_item_ends(text)]
+        items = [item for start, end in pairwise(ends) if (item := text[start + 1 : end].strip())]
+        yield from (items[at : at + _ARRAY_ROWS] for at in range(0, len(items), _ARRAY_ROWS))
+        _check_size(rest := text[ends[-1] + 1 :], "an item of the JSON array")
+    if rest.strip():
+        yield [rest]
 
 
-def _check_size(text: bytearray) -> None:
-    if len(text) > MAX_DOCUMENT_BYTES:
-        raise InputError(
-            f"a JSON document is over {MAX_DOCUMENT_BYTES >> 20} MiB; write it as JSON Lines"
-        )
+def _item_ends(text: bytes) -> list[int]:
+    """Where the commas of an array are, and its closing bracket. `text` starts within it."""
+    data = np.frombuffer(text.replace(b"\\\\", b"__").replace(b'\\"', b"__"), np.uint8)
+    at = np.flatnonzero(np.isin(data, list(b'"[]{},'), kind="table"))
+    at = at[np.cumsum(data[at] == ord('"')) % 2 == 0]
+    depth = np.cumsum(np.isin(data[at], list(b"[{")).astype(int) - np.isin(data[at], list(b"]}")))
+    closing = at[depth < 0][:1].tolist()
+    commas = (np.minimum.accumulate(depth) >= 0) & (depth == 0) & (data[at] == ord(","))
+    return at[commas].tolist() + closing
+
+
+def _check_size(text: bytes | bytearray, what: str = "a JSON object") -> None:
+    if len(text) > MAX_MESSAGE_BYTES:
+        raise InputError(f"{what} is over {MAX_MESSAGE_BYTES >> 20} MiB")

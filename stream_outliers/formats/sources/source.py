@@ -10,6 +10,7 @@ import lzma
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,6 @@ from stream_outliers.formats.reasons import MAX_MESSAGE_BYTES
 log = logging.getLogger(__name__)
 
 BLOCK_BYTES = 1 << 20
-MAX_DOCUMENT_BYTES = 256 << 20  # a JSON array is held whole
 STANDARD_INPUT = "-"
 
 _COMPRESSED: dict[bytes, Callable[[Any], Any]] = {
@@ -28,8 +28,7 @@ _COMPRESSED: dict[bytes, Callable[[Any], Any]] = {
     b"\xfd7zXZ": lzma.open,
 }
 _NOT_READ = {
-    b"PK\x03\x04": "a zip archive or an Excel workbook; unpack it, or save the sheet as CSV",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook; save the sheet as CSV",
+    b"\xd0\xcf\x11\xe0": "an .xls workbook, or one with a password; save it as .xlsx or CSV",
     b"\x28\xb5\x2f\xfd": "compressed with zstd; unpack it, or pipe it in with zstdcat",
 }
 _NOT_IN_ENCODING = (
@@ -59,15 +58,20 @@ class Source:
     def lines(self, file: io.BufferedReader) -> Iterator[bytes]:
         """Blocks of UTF-8 that end in a line feed. From a pipe, each comes as soon as it can.
 
-        An overlong line is cut just past the size limit, unless it is a JSON array.
+        An overlong line is cut just past the size limit. If it opens the file with a JSON array,
+        the blocks come as they are.
         """
-        rest = bytearray()
-        for block in self._in_utf8(self._unpacked(file)):
-            if len(rest) > (MAX_DOCUMENT_BYTES if rest.startswith(b"[") else MAX_MESSAGE_BYTES):
+        rest, is_first, blocks = bytearray(), True, self._in_utf8(self._unpacked(file))
+        for block in blocks:
+            if len(rest) > MAX_MESSAGE_BYTES:
+                if is_first and rest[:64].lstrip().startswith(b"["):
+                    yield from chain([bytes(rest), block], blocks)
+                    return
                 block = block[block.find(b"\n") :] if b"\n" in block else b""
             end = block.rfind(b"\n") + 1
             if end:
-                yield b"".join([rest, memoryview(block)[:end]])
+                yield (whole := b"".join([rest, memoryview(block)[:end]]))
+                is_first = is_first and not whole.strip()
                 rest.clear()
             rest += block[end:]
         if rest:

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from stream_outliers.batch import MAX_KEY_LENGTH
 from stream_outliers.errors import InputError
 from stream_outliers.formats.cells import columns
 from stream_outliers.formats.cells.columns import Column
@@ -14,16 +15,24 @@ from stream_outliers.formats.sources.chunks import Chunk
 
 _EXACT_INTEGERS = 2**53
 _PARQUET_CELLS = 1 << 18
+_MOST_TEXT_BYTES = 1 << 26
 
 
 def parquet_chunks(file: IO[bytes]) -> Iterator[Chunk]:
     import pyarrow.parquet
 
     try:
-        parquet = pyarrow.parquet.ParquetFile(file)
-        size = max(_PARQUET_CELLS // max(len(parquet.schema), 1), 256)
+        about = pyarrow.parquet.read_metadata(file)
+        groups = [about.row_group(index) for index in range(about.num_row_groups)]
+        stored = [group.column(at) for group in groups for at in range(about.num_columns)]
+        # Text that is stored once must not be copied for every row.
+        coded = {one.path_in_schema for one in stored if one.has_dictionary_page}
+        parquet = pyarrow.parquet.ParquetFile(file, metadata=about, read_dictionary=sorted(coded))
+        row_bytes = max((one.total_byte_size // max(one.num_rows, 1) for one in groups), default=0)
+        size = max(_PARQUET_CELLS // max(about.num_columns, row_bytes // 64, 1), 16)
+        scalars = [one.path for one in parquet.schema if not one.max_repetition_level]
         first = 0
-        for rows in parquet.iter_batches(size, use_threads=False):
+        for rows in parquet.iter_batches(size, columns=scalars, use_threads=False):
             table = flat_columns(pa.Table.from_batches([rows]))
             yield Chunk(first, len(rows), np.arange(first, first + len(rows)), table)
             first += len(rows)
@@ -46,7 +55,7 @@ def flat_columns(table: pa.Table) -> dict[str, Column]:
 
 def _column(cells: pa.Array) -> Column | None:
     if pa.types.is_dictionary(cells.type):
-        cells = cells.dictionary_decode()
+        cells = _shortened(cells.dictionary, len(cells)).take(cells.indices)
     kind = cells.type
     if pa.types.is_timestamp(kind) and kind.tz:
         cells = cells.cast(pa.timestamp(kind.unit, "UTC"))
@@ -57,6 +66,15 @@ def _column(cells: pa.Array) -> Column | None:
     except pa.ArrowException:
         return None
     return pc.coalesce(texts, columns.texts_from([""])[0]) if texts.null_count else texts
+
+
+def _shortened(words: pa.Array, rows: int) -> pa.Array:
+    """If long words would swamp memory, only so much as shows that they are too long for a key."""
+    is_text = words.type in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
+    if is_text and (pc.max(pc.binary_length(words)).as_py() or 0) * rows > _MOST_TEXT_BYTES:
+        cut = pc.binary_slice if "binary" in str(words.type) else pc.utf8_slice_codeunits
+        return cut(words, 0, MAX_KEY_LENGTH + 1)
+    return words
 
 
 def _fits_float(integers: pa.Array) -> bool:

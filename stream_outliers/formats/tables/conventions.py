@@ -1,7 +1,9 @@
 """What a table's header and first rows settle for the whole file."""
 
 import re
+from collections import Counter
 from difflib import get_close_matches
+from shlex import quote
 
 import numpy as np
 from msgspec.structs import replace
@@ -9,7 +11,7 @@ from msgspec.structs import replace
 from stream_outliers.config.reading import DecimalMark, Reading
 from stream_outliers.errors import InputError
 from stream_outliers.formats import names
-from stream_outliers.formats.cells import columns
+from stream_outliers.formats.cells import columns, units
 from stream_outliers.formats.cells.columns import Columns
 from stream_outliers.formats.cells.dates import CLOCK_ONLY
 from stream_outliers.formats.choices import listing
@@ -17,6 +19,7 @@ from stream_outliers.formats.roles import Roles
 
 _SAMPLE_ROWS = 2000
 _THREE_AFTER_POINT = r"^\s*[-+]?[1-9]\d{0,2}\.\d{3}\s*$"
+_is_bare = re.compile(r"[-+\s\d.,]+").fullmatch
 _INFLUX_COLUMNS = {"index", "result", "table", "_start", "_stop", "_time", "_field", "_value"}
 _EXCEL_FROM, _EXCEL_TO = 36_526, 54_789  # days from 1900 to 2000, and to 2050
 
@@ -49,33 +52,55 @@ def for_table(reading: Reading, table: Columns, separator: str | None) -> Readin
                     require_column(part, table, f"the ratio {name}" if ratio else "a field")
     if reading.time is None:
         reading = _with_time(reading, table)
+    abbreviated = re.search(r"[ (\[_]([A-Z]{1,3}[SDE]T)\b", " ".join(reading.time_names))
+    if abbreviated and reading.timezone == "UTC" and not re.search("UTC|GMT", abbreviated.string):
+        raise InputError(
+            f"the time's zone, {abbreviated[1]}, means different things in different places; "
+            "name it with --timezone, such as --timezone America/Chicago"
+        )
     if len(reading.time_names) == 1 and not (reading.time_unit or reading.time_format):
         reading = _with_numeric_dates(reading, table)
     if separator and not reading.decimal:
         reading = replace(reading, decimal=decimal_mark(reading, table, separator))
+    if roles.pair(table) is None:
+        reading = _with_units(reading, table)
     return reading
 
 
+def _with_units(reading: Reading, table: Columns) -> Reading:
+    """A column in which most cells have a unit is read in the commonest of them."""
+    found, roles = dict(reading.units or {}), Roles(reading)
+    for name in table:
+        if names.matches(name, [*found, *reading.ignore]) or roles.identifies(name):
+            continue
+        cells = columns.as_texts(table[name][:_SAMPLE_ROWS])
+        if not roles.is_wanted(name) or not columns.matching(cells, units.WITH_UNIT).any():
+            continue
+        written = [cell for cell in cells.to_pylist() if cell.strip("0 ")]
+        parts = [units.split_unit(cell) for cell in written if not _is_bare(cell)]
+        seen = Counter(part[2] for part in parts if part and not units.is_code(part.string))
+        in_header = re.search(r"[(\[]([a-zA-Zµμ°Ω/²³]{1,12})[)\]]", name)
+        if in_header and seen and units.known_unit(in_header[1]):
+            found[name] = in_header[1]
+        elif 2 * seen.total() > len(written) and not names.is_identifier(name):
+            unit = seen.most_common(1)[0][0]
+            if len(seen) > 1 and len(parts) < len(written):
+                raise InputError(
+                    f"{listing([name])} has several units, and numbers with none; say which "
+                    f"those are in, such as --units {quote(f'{name}={unit}')}"
+                )
+            if len(seen) == 1 or units.known_unit(unit):
+                found[name] = unit
+    return replace(reading, units=found)
+
+
 def _with_whole_names(reading: Reading, table: Columns) -> Reading:
-    """Flags are split at commas, which a column's name may hold too."""
-
-    def rejoined(parts: tuple[str, ...]) -> tuple[str, ...]:
-        found: list[str] = []
-        while parts:
-            name, used = parts[0], 1
-            for count in range(2, min(len(parts), most_parts) + 1):
-                if whole := names.matches(",".join(parts[:count]), table):
-                    name, used = whole[0], count
-            found.append(name)
-            parts = parts[used:]
-        return tuple(found)
-
-    most_parts = 1 + max((name.count(",") for name in table), default=0)
     lists = {
         role: getattr(reading, role) for role in ("key", "time", "fields", "ignore", "context")
     }
     return replace(
-        reading, **{role: rejoined(it) for role, it in lists.items() if isinstance(it, tuple)}
+        reading,
+        **{role: names.rejoined(it, table) for role, it in lists.items() if isinstance(it, tuple)},
     )
 
 
@@ -104,7 +129,7 @@ def decimal_mark(reading: Reading, table: Columns, separator: str) -> DecimalMar
 def _showing(mark: str, other: str, texts: columns.Texts) -> int:
     digits = rf"(0|\d{{4,}}|\d+([{other} \x{{a0}}\x{{202f}}']\d{{3}})+)[{mark}]\d+"
     digits += rf"|\d*[{mark}](\d\d?|\d{{4,}})|\d{{1,3}}([{other}]\d{{3}}){{2,}}"
-    return int(columns.matching(texts, rf"^[^\w.,]*({digits})([eE][-+]?\d+)?[^\w.,]*$").sum())
+    return int(columns.matching(texts, rf"^[^\w.,]*({digits})([eE][-+]?\d+)?[^\d.,]*$").sum())
 
 
 def _first_cells(table: Columns, name: str) -> list[str]:

@@ -19,6 +19,7 @@ _MOST_NOTES_LIKE_DATA = 4  # lines in a row such as "Interval,60", above the hea
 _NO_SEPARATOR = "\x1f"
 _FIGURE = re.compile(
     r"[-+\u2212($€£¥ ]*[.,]?\d[\d\s.,:/'\u2019+\-TZe)%€°CF]*([AP]M|UTC|GMT)?"
+    r"|[-+]?\d[\d.,]* ?[a-zµμ°Ω][a-z/²³]{0,4}"
     r"|(\w{3},? )?(\d\d?[ -/])?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[ -/,.]+\d.*",
     re.IGNORECASE,
 )

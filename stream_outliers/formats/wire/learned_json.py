@@ -23,6 +23,8 @@ from stream_outliers.formats.roles import Roles
 Tree: TypeAlias = dict[str, "Tree | frozenset[type]"]
 
 _MISSES_BEFORE_LEARNING = 16
+_LESSONS = 4  # in one call, as each costs as much as a thousand messages
+_MOST_MISFITS = 256
 _DEEPEST = 4
 _LONGEST_NAME = 256
 _CONSTRAINED: dict[type, Any] = {
@@ -41,7 +43,8 @@ class LearnedDecoder:
         self._tree: Tree = {}
         self._leaves: list[tuple[str, str, frozenset[type]]] = []
         self._decode: Callable[[Any], Any] | None = None
-        self._misses = _MISSES_BEFORE_LEARNING
+        self._misses, self._lessons_left = _MISSES_BEFORE_LEARNING, _LESSONS
+        self._may_forget = True  # an odd sender must not displace the type of the others
 
     @property
     def is_blank(self) -> bool:
@@ -49,17 +52,18 @@ class LearnedDecoder:
 
     def decode(self, payloads: Sequence[bytes | None]) -> tuple[list[Any], list[int]]:
         """The messages that fit, and the indexes of those that do not."""
-        if self._decode is None:
-            return [], list(range(len(payloads)))
+        self._lessons_left, self._may_forget = _LESSONS, True
         fitting: list[Any] = []
         misfits: list[int] = []
         remaining = iter(payloads)
-        while True:
+        while self._decode and len(misfits) < _MOST_MISFITS + 4 * len(fitting):
             try:
                 fitting.extend(map(self._decode, remaining))
+                self._may_forget = len(misfits) > len(fitting)
                 return fitting, misfits
             except (ValueError, TypeError):
                 misfits.append(len(fitting) + len(misfits))
+        return [], list(range(len(payloads)))
 
     def columns(self, fitting: list[Any]) -> dict[str, Column]:
         table: dict[str, Column] = {}
@@ -84,15 +88,20 @@ class LearnedDecoder:
     def learn(self, document: Any) -> None:
         """Take note of a message that did not fit. Now and then, make room for its like."""
         self._misses += 1
-        if self._misses < _MISSES_BEFORE_LEARNING or type(document) is not dict:
+        if (
+            self._misses < _MISSES_BEFORE_LEARNING
+            or not self._lessons_left
+            or type(document) is not dict
+        ):
             return
         self._misses = 0
         own = self._tree_of(document, "", 0) if self._flattener.is_plain(document) else None
         if not own:
             return
+        self._lessons_left -= 1
         # Many names that this message lacks would slow down the decoding of its like.
         room = min(2 * len(list(_leaves(own))) + 32, MAX_FIELDS)
-        for tree in (_union(self._tree, own), own):
+        for tree in (_union(self._tree, own), own)[: 1 + self._may_forget]:
             leaves = list(_leaves(tree))
             if len(leaves) <= room and self._flattener.is_plain(tree) and _are_distinct(leaves):
                 self._tree = tree

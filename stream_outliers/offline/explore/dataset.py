@@ -14,8 +14,8 @@ from stream_outliers.batch import LARGEST, Batch
 from stream_outliers.config.reading import Reading
 from stream_outliers.errors import InputError
 from stream_outliers.formats.choices import listing
-from stream_outliers.formats.files import read_table
 from stream_outliers.offline.explore.neighbours import sample_rows
+from stream_outliers.offline.explore.table import read_table
 
 FEWEST_ROWS = 4
 _TRIMMED = 0.025

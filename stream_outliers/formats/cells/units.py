@@ -1,0 +1,57 @@
+"""Numbers that come with a unit, such as "400 ms"."""
+
+import logging
+import re
+from functools import cache, lru_cache
+from typing import Any
+
+from stream_outliers.formats.reasons import BAD_VALUE, Problem, quoted
+
+log = logging.getLogger(__name__)
+
+WITH_UNIT = (
+    "^\\s*([-+\u2212]?[.,]?\\d[\\d.,' ]*?)[ \xa0\u202f]?([a-zA-Zµμ°Ω][a-zA-Z/²³23]{0,11})\\s*$"
+)
+split_unit = re.compile(WITH_UNIT).match
+is_code = re.compile(r"\s*\d+([a-fA-G23]+|st|nd|rd|th)\s*").fullmatch  # such as 4G, 12ab and 2nd
+
+
+@cache
+def _registry() -> Any:
+    import pint
+
+    return pint.UnitRegistry()
+
+
+@lru_cache(maxsize=1024)
+def known_unit(text: str) -> Any:
+    """The unit, or None. People write kilo with a capital too, and m3 for m³."""
+    text = re.sub(r"(?<=[a-z])([23])", r"**\1", text)
+    for spelling in (text, re.sub("^K", "k", text)):
+        try:
+            return _registry().parse_units(spelling)
+        except Exception:  # its parser raises many kinds
+            continue
+    return None
+
+
+@lru_cache(maxsize=1024)
+def _target(unit: str, wanted: str | None) -> Any:
+    if wanted is not None:
+        return known_unit(wanted)
+    zero = _registry().Quantity(0.0, known_unit(unit)).to_base_units()
+    target = known_unit(unit) if zero.magnitude else zero.units  # °C and dBm stay as they are
+    log.info("reading cells in %s as %s; --units NAME=UNIT chooses another", unit, target)
+    return target
+
+
+def converted(number: float, unit: str, wanted: str | None) -> float | Problem:
+    """In the `wanted` unit, or else in SI base units."""
+    if unit == wanted:
+        return number
+    try:
+        return float(f"{_registry().convert(number, known_unit(unit), _target(unit, wanted)):.14g}")
+    except (TypeError, ValueError, AttributeError, ArithmeticError):
+        return Problem(
+            BAD_VALUE, f"cannot convert {quoted(unit)} to {quoted(wanted or 'SI units')}"
+        )

@@ -1,0 +1,54 @@
+"""A column of known anomalies, read beside the events and kept out of them."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from msgspec.structs import replace
+
+from stream_outliers.arrays import Floats
+from stream_outliers.batch import Batch
+from stream_outliers.config.reading import Reading
+from stream_outliers.errors import InputError
+from stream_outliers.formats import names
+from stream_outliers.formats.batches.order import oldest_first
+from stream_outliers.formats.choices import Choices
+from stream_outliers.formats.files import FileReader
+from stream_outliers.formats.roles import Roles
+from stream_outliers.formats.sources.chunks import ChunkReader
+from stream_outliers.formats.tables import conventions
+
+
+def read_labelled(
+    path: str,
+    reading: Reading,
+    label: str,
+    choices: Choices | None = None,
+    progress: Callable[[int], None] | None = None,
+) -> Iterator[tuple[Batch, Floats]]:
+    """Batches without the label, each beside the labels of the next data rows, NaN where absent.
+
+    Rejected rows have labels too: joined end to end, the labels are indexed by `positions`.
+    """
+    if names.matches(label, Roles(reading).mentioned):
+        raise InputError(f"'{label}' is the label, so it cannot be a field, the key or the time")
+    unlabelled, choices = replace(reading, ignore=(*reading.ignore, label)), choices or Choices()
+    reader = ChunkReader(Reading(fields=(label,), time="none"), Choices(quiet=True))
+    labels: list[Floats] = []
+
+    def in_file_order() -> Iterator[Batch]:
+        for chunk, batches in FileReader(path, unlabelled, choices, progress):
+            if not isinstance(chunk.content, list):
+                conventions.require_column(label, chunk.content, f"the label of {path}")
+            labels.append(np.full(chunk.size, np.nan))
+            for batch in filter(len, reader.read(chunk)):
+                labels[-1][batch.positions - chunk.first] = batch.values[:, 0]
+            yield from batches
+
+    found = False
+    for batch in oldest_first(in_file_order(), path, choices):
+        more = np.concatenate([np.empty(0), *labels])
+        found = found or not np.isnan(more).all()
+        labels.clear()
+        yield batch, more
+    if not found:
+        raise InputError(f"{path}: no row has 0, 1, true or false for the label, '{label}'")

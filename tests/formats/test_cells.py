@@ -1,0 +1,108 @@
+"""Units, zones in headers, workbooks, and codes for a missing value."""
+
+import pytest
+
+from stream_outliers.errors import InputError
+from tests.events import noise
+from tests.formats.reading import NOON, from_file, from_messages
+from tests.formats.test_commands import SCAN, run, written
+from tests.formats.test_files import workbook
+
+
+def column(folder, *cells, header="x", **settings):
+    text = f"n;{header}\n" + "".join(f"1;{cell}\n" for cell in cells)
+    return [values.get(header) for values in from_file(folder, text, **settings).values]
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["250 ms", "300ms", "2.5 s", "900 µs", "0"], [250, 300, 2500, 0.9, 0]),
+        (["1,5 kW", "2,5 kW", "900 W"], [1.5, 2.5, 0.9]),
+        (["512 KiB", "256 KiB", "1 MiB"], [512, 256, 1024]),
+        (["5 KB", "6 KB", "1 MB"], [5, 6, 1000]),
+        (["20 °C", "21 °C", "212 °F"], [20, 21, 100]),
+        (["7 pcs", "8 pcs", "9"], [7, 8, 9]),
+        (["5 kg", "6 kg", "7 s"], [5, 6, None]),
+        (["4G", "5G", "2nd"], [None] * 3),
+        (["400", "410", "420", "4 s"], [400, 410, 420, None]),
+    ],
+)
+def test_a_column_is_read_in_its_commonest_unit(tmp_path, cells, values):
+    assert column(tmp_path, *cells) == values
+
+
+def test_bare_numbers_among_several_units_need_their_own(tmp_path):
+    cells = ["400 ms", "410 ms", "4 s", "420"]
+    with pytest.raises(InputError, match="--units x=ms"):
+        column(tmp_path, *cells)
+    assert column(tmp_path, *cells, units={"x": "ms"}) == [400, 410, 4000, 420]
+    assert column(tmp_path, "400", "410", "4 s", header="x (ms)") == [400, 410, 4000]
+
+
+def test_messages_are_read_in_si_units_unless_one_is_named():
+    messages = [{"x": "250 ms", "net": "4G"}, {"x": "2 min"}, {"x": "-60 dBm"}]
+    assert from_messages(*messages).values == [{"x": 0.25}, {"x": 120}, {"x": -60}]
+    read = from_messages(*messages, units={"X": "ms"})
+    assert (read.values, read.reasons) == ([{"x": 250}, {"x": 120_000}], [(2, "bad_value")])
+
+
+@pytest.mark.parametrize(
+    ("header", "hours"),
+    [
+        ("Date Time, GMT-05:00", 5),
+        ("Time (UTC+5:30)", -5.5),
+        ("Timestamp [Asia/Tokyo]", -9),
+        ("time UTC+1", -1),
+        ("timestamp_utc", 0),
+        ("Time (local)", -1),
+    ],
+)
+def test_a_zone_in_the_header_comes_before_the_configured_one(tmp_path, header, hours):
+    read = from_file(tmp_path, f'"{header}",x\n2027-01-15 12:00,1\n', timezone="Europe/Berlin")
+    assert read.times == [NOON + 3600 * hours]
+
+
+def test_an_abbreviated_zone_in_the_header_is_asked_about(tmp_path):
+    text = "Time (CST),x\n2027-01-15 12:00,1\n"
+    with pytest.raises(InputError, match=r"CST.*--timezone"):
+        from_file(tmp_path, text)
+    assert from_file(tmp_path, text, timezone="America/Chicago").times == [NOON + 6 * 3600]
+
+
+@pytest.mark.parametrize("minutes", [20, 60])
+@pytest.mark.parametrize("date", ["2027-10-31 ", "31 Oct 2027 "])
+def test_the_hour_that_repeats_follows_its_first_pass_in_each_key(tmp_path, minutes, date):
+    clocks = [f"{h:02}:{m:02}" for h in (0, 1, 2, 2, 3) for m in range(0, 60, minutes)]
+    rows = [f"{date}{at},{key},{n},1\n" for at in clocks for key in "ab" for n in "xy"]
+    path, scores = written(tmp_path / "a.csv", ["ts,device,name,value\n", *rows]), tmp_path / "s"
+    run(*SCAN, path, "--timezone", "Europe/Berlin", "--scores", scores)
+    times = [line.split(",")[3][12:17] for line in scores.read_text().splitlines()[1:]]
+    in_utc = [f"{h:02}:{m:02}" for h in (22, 23, 0, 1, 2) for m in range(0, 60, minutes)]
+    assert times == [at for at in in_utc for _ in range(4)]
+
+
+def test_a_name_with_a_comma_is_not_said_to_lack_values(tmp_path):
+    path = written(tmp_path / "a.csv", ['device,"Flow, l/s",y\n', "a,2,3\n"])
+    said = run(*SCAN, path, "--fields", "Flow, l/s").stderr
+    assert "watching Flow, l/s" in said and "no row has" not in said
+
+
+def test_a_workbook_says_which_sheet_is_read(tmp_path, caplog):
+    caplog.set_level("INFO")
+    book = workbook(May=[["x"], [1.234], ["2,5"], ["3,5"]], June=[["x"], [7], [8], [9]])
+    assert from_file(tmp_path, book).values == [{"x": 1.234}, {"x": 2.5}, {"x": 3.5}]
+    assert "May of May, June; --sheet" in caplog.text
+    assert from_file(tmp_path, book, sheet="June").values[0] == {"x": 7}
+    with pytest.raises(InputError, match="the sheets are May, June"):
+        from_file(tmp_path, book, sheet="July")
+
+
+@pytest.mark.parametrize(("code", "said"), [(-9999, True), (6553, True), (0, False), (52, False)])
+def test_a_code_that_recurs_far_from_the_values_is_pointed_out(tmp_path, caplog, code, said):
+    caplog.set_level("INFO")
+    values = noise(300).round(1)
+    values[::50] = code
+    column(tmp_path, *values)
+    assert (f"--missing {code}\n" in caplog.text) is said
+    assert "if they are settings, pass --ignore n\n" in caplog.text
