@@ -7,7 +7,7 @@ import numpy as np
 from stream_outliers.arrays import Record
 from stream_outliers.detectors.contract import Runs, Verdicts
 from stream_outliers.engine.incidents.severity import SEVERITY, weigh
-from stream_outliers.jit import kernel
+from stream_outliers.jit import inlined
 
 _READING = np.dtype([("time", "f8"), ("value", "f8"), ("low", "f8"), ("high", "f8")])
 
@@ -24,13 +24,13 @@ COURSE = np.dtype(
 )
 
 
-@kernel
+@inlined
 def _read(reading: Record, runs: Runs, verdicts: Verdicts, row: int, field: int) -> None:
     reading.time, reading.value = runs.times[row], runs.values[row, field]
     reading.low, reading.high = verdicts.low[row, field], verdicts.high[row, field]
 
 
-@kernel
+@inlined
 def _note_worst(course: Record, runs: Runs, verdicts: Verdicts, row: int) -> None:
     """Scores level off and expectations follow a fault, so within a field the values decide."""
     lead, worst = verdicts.blame[row].argmax(), course.worst
@@ -43,7 +43,7 @@ def _note_worst(course: Record, runs: Runs, verdicts: Verdicts, row: int) -> Non
         worst.time, worst.value = runs.times[row], value
 
 
-@kernel
+@inlined
 def follow_course(course: Record, runs: Runs, verdicts: Verdicts, row: int, opens: bool) -> bool:
     """Take in any event of an incident, from its first to its last. Has it just become critical?"""
     score, severity = verdicts.score[row], course.severity

@@ -10,7 +10,7 @@ import numpy as np
 from stream_outliers.arrays import Record
 from stream_outliers.detectors.contract import Verdicts
 from stream_outliers.detectors.reasons import Reason
-from stream_outliers.jit import kernel
+from stream_outliers.jit import inlined, kernel
 
 _SURE, _VERY_SURE = 2.0, 4.0
 _LARGE, _HUGE = 3.0, 10.0
@@ -38,7 +38,7 @@ def is_critical_at_once(verdicts: Verdicts, row: int) -> bool:
     return (score >= _VERY_SURE and size >= _LARGE) or (score >= _SURE and size >= _HUGE)
 
 
-@kernel
+@inlined
 def weigh(severity: Record, verdicts: Verdicts, row: int, step: float) -> None:
     """Take in a flagged event, `step` seconds after the one before. Critical stays critical."""
     if verdicts.size[row] >= _LEAST_LASTING_SIZE:
