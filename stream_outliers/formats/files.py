@@ -13,7 +13,8 @@ from stream_outliers.errors import InputError
 from stream_outliers.formats import reasons
 from stream_outliers.formats.batches.order import oldest_first
 from stream_outliers.formats.choices import Choices
-from stream_outliers.formats.sources.chunks import Chunk, ChunkReader
+from stream_outliers.formats.messages import MessageReader
+from stream_outliers.formats.sources.chunks import Chunk
 from stream_outliers.formats.sources.hints import Hints
 from stream_outliers.formats.sources.json_files import first_lines, holds_messages, message_chunks
 from stream_outliers.formats.sources.source import BLOCK_BYTES, STANDARD_INPUT, Source
@@ -68,14 +69,14 @@ class FileReader:
                         self._choices.tell(_SETTLED[","])
                     units = (self.reading.units or {}).items()
                     self._choices.tell("reading {}", [f"{name} in {unit}" for name, unit in units])
-                reader = ChunkReader(self.reading, self._choices)
-            batches = reader.read(chunk)
+                reader = MessageReader(self.reading, self._choices)
+            batches = chunk.read(reader)
             while self._settle(chunk, batches, reader):
-                reader = ChunkReader(self.reading, self._choices)
-                batches = reader.read(chunk)
-            if not self.reading.date_order and (order := reader.date_order()):
+                reader = MessageReader(self.reading, self._choices)
+                batches = chunk.read(reader)
+            if not self.reading.date_order and (order := _date_order(reader)):
                 self._adopt(date_order=order)
-                reader = ChunkReader(self.reading, self._choices)
+                reader = MessageReader(self.reading, self._choices)
             hints.see(chunk, batches)
             yield chunk, batches
             if self._progress:
@@ -88,10 +89,8 @@ class FileReader:
             if magic in (b"PAR1", b"PK\x03\x04"):
                 whole = file if source.repeatable else io.BytesIO(file.read())
                 lines = workbook_lines(whole, reading.sheet, self._choices)
-                is_parquet = magic == b"PAR1"
-                for chunk in (
-                    parquet_chunks(whole) if is_parquet else delimited_chunks(lines, expected)
-                ):
+                table = delimited_chunks(lines, expected)
+                for chunk in parquet_chunks(whole) if magic == b"PAR1" else table:
                     source.done = whole.tell()
                     yield chunk
                 return
@@ -108,18 +107,18 @@ class FileReader:
             else:
                 yield from delimited_chunks(chain([head], blocks), expected)
 
-    def _settle(self, chunk: Chunk, batches: list[Batch], reader: ChunkReader) -> bool:
+    def _settle(self, chunk: Chunk, batches: list[Batch], reader: MessageReader) -> bool:
         """If a cell can be read in two ways, look through the file for one that cannot."""
         rejections = (rejection for batch in batches for rejection in batch.rejections)
         doubt = next((one for one in rejections if one.reason in _AMBIGUOUS), None)
         if doubt is None or (doubt.reason == reasons.AMBIGUOUS_NUMBER and not chunk.separator):
             return False
         found: str | None = None
-        searcher = ChunkReader(self.reading, Choices(quiet=True))
+        searcher = MessageReader(self.reading, Choices(quiet=True))
         for other in chain([chunk], self._look_ahead(doubt.detail)):
             if doubt.reason == reasons.AMBIGUOUS_DATE:
-                searcher.read(other)
-                found = reader.date_order() or searcher.date_order()
+                other.read(searcher)
+                found = _date_order(reader) or _date_order(searcher)
             elif other.separator and not isinstance(other.content, list):
                 found = conventions.decimal_mark(self.reading, other.content, other.separator)
             if found:
@@ -138,6 +137,12 @@ class FileReader:
             log.warning("holding rows back until later ones settle this: %s", doubt)
             self._chunks, ahead = tee(self._chunks)
             yield from islice(ahead, _PIPE_LOOK_AHEAD)
+
+
+def _date_order(reader: MessageReader) -> str | None:
+    """The order that most of the dates read so far have shown."""
+    seen = reader.documents.builder.times.parser.dates.orders_seen
+    return seen.most_common(1)[0][0] if seen else None
 
 
 def read_file(

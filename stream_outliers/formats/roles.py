@@ -52,9 +52,7 @@ class Roles:
     def _identifies(self, name: str) -> bool:
         """Whether a name is part of the key, the time or the context."""
         word = names.folded(name)
-        return (
-            word in self.identity or word == "date" or self.is_time(name) or name in names.SUPPLIED
-        )
+        return word in (*self.identity, "date") or self.is_time(name) or name in names.SUPPLIED
 
     def pair(self, present: Collection[str]) -> Pair | None:
         """Where the name and the value are, if these are name/value pairs."""

@@ -13,8 +13,8 @@ from stream_outliers.formats import names
 from stream_outliers.formats.batches.order import oldest_first
 from stream_outliers.formats.choices import Choices
 from stream_outliers.formats.files import FileReader
+from stream_outliers.formats.messages import MessageReader
 from stream_outliers.formats.roles import Roles
-from stream_outliers.formats.sources.chunks import ChunkReader
 from stream_outliers.formats.tables import conventions
 
 
@@ -32,7 +32,7 @@ def read_labelled(
     if names.matches(label, Roles(reading).mentioned):
         raise InputError(f"'{label}' is the label, so it cannot be a field, the key or the time")
     unlabelled, choices = replace(reading, ignore=(*reading.ignore, label)), choices or Choices()
-    reader = ChunkReader(Reading(fields=(label,), time="none"), Choices(quiet=True))
+    reader = MessageReader(Reading(fields=(label,), time="none"), Choices(quiet=True))
     labels: list[Floats] = []
 
     def in_file_order() -> Iterator[Batch]:
@@ -40,7 +40,7 @@ def read_labelled(
             if not isinstance(chunk.content, list):
                 conventions.require_column(label, chunk.content, f"the label of {path}")
             labels.append(np.full(chunk.size, np.nan))
-            for batch in filter(len, reader.read(chunk)):
+            for batch in filter(len, chunk.read(reader)):
                 labels[-1][batch.positions - chunk.first] = batch.values[:, 0]
             yield from batches
 

@@ -54,6 +54,7 @@ def test_messages_are_read_in_si_units_unless_one_is_named():
         ("Time (UTC+5:30)", -5.5),
         ("Timestamp [Asia/Tokyo]", -9),
         ("time UTC+1", -1),
+        ("Date/Time (UTC-3)", 3),
         ("timestamp_utc", 0),
         ("Time (local)", -1),
     ],

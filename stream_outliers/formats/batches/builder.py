@@ -22,6 +22,9 @@ from stream_outliers.formats.choices import Choices, listing
 from stream_outliers.formats.reasons import Problem
 from stream_outliers.formats.roles import Roles
 
+RareCells = Sequence[tuple[int, str, Cell]]  # of plain fields that have no column: row, name, cell
+Flaws = list[tuple[int, Problem]]  # unusable values, by row
+
 
 class KafkaMetadata(NamedTuple):
     """What Kafka knows of the messages at some positions. Asked only when needed."""
@@ -53,12 +56,9 @@ class BatchBuilder:
         table: Columns,
         positions: Ints,
         kafka: KafkaMetadata = NO_METADATA,
-        rare: Sequence[tuple[int, str, Cell]] = (),
+        rare: RareCells = (),
     ) -> Batch:
-        """The events of these rows, and a whole rejection for each row that gives none.
-
-        `rare` holds the row, name and cell of plain fields that have no column.
-        """
+        """The events of these rows, and a whole rejection for each row that gives none."""
         faults: dict[int, Problem] = {}
         if not len(positions):
             return Batch((), np.empty((0, 0)), np.empty(0), [], positions, positions, positions)
@@ -70,14 +70,10 @@ class BatchBuilder:
         values = np.ascontiguousarray(by_field.reshape(len(fields), len(positions)).T)
         self._choices.tell(
             "not watching {}, named like an identifier, a code or a time; --fields overrides this",
-            sorted(self._values.identifiers(table)),
+            self._values.identifiers(table),
         )
 
-        flaws = [
-            (row, _about(name, why))
-            for name in watched
-            for row, why in watched[name].problems.items()
-        ]
+        flaws = [(row, _about(n, why)) for n in watched for row, why in watched[n].problems.items()]
         if rare:
             fields, values = self._with_rare(fields, values, rare, flaws)
         self._check_counts(values, flaws, faults)
@@ -113,11 +109,7 @@ class BatchBuilder:
         return batch
 
     def _with_rare(
-        self,
-        fields: list[str],
-        values: Floats,
-        rare: Sequence[tuple[int, str, Cell]],
-        flaws: list[tuple[int, Problem]],
+        self, fields: list[str], values: Floats, rare: RareCells, flaws: Flaws
     ) -> tuple[list[str], Floats]:
         rows, named, cells = zip(*rare, strict=True)
         numbers, problems = self._values.parser("", named=False).parse(list(cells))
@@ -129,9 +121,7 @@ class BatchBuilder:
         wider[np.array(rows)[found], len(fields) + codes] = numbers[found]
         return fields + more, wider
 
-    def _check_counts(
-        self, values: Floats, flaws: list[tuple[int, Problem]], faults: dict[int, Problem]
-    ) -> None:
+    def _check_counts(self, values: Floats, flaws: Flaws, faults: dict[int, Problem]) -> None:
         """Reject the rows with no value, or too many."""
         absent = np.isnan(values)
         if 0 < values.shape[1] <= MAX_FIELDS and not absent.any():

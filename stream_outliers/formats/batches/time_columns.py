@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stream_outliers.arrays import Flags, Floats, Ints
+from stream_outliers.arrays import Floats, Ints
 from stream_outliers.config.reading import Reading
 from stream_outliers.formats import names, reasons
 from stream_outliers.formats.cells import columns
@@ -82,7 +82,7 @@ class TimeFinder:
         zone = zone_of(" ".join(place), self._reading.timezone)
         parse = partial(self.parser.parse, zone=zone, fold=fold)
         if len(place) > 1:
-            return parse(_side_by_side([_texts(name, table, rows) for name in place]))
+            return parse(_side_by_side(table, place, rows))
         times = parse(table[place[0]])
         if not times.problems or self._reading.time_names:
             return times
@@ -91,28 +91,21 @@ class TimeFinder:
         is_clock = columns.matching(clocks, CLOCK_ONLY)
         if not is_clock.any():
             return times
-        dated = parse(_side_by_side([_texts("date", table, rows), clocks]))
+        dated = parse(_side_by_side(table, ("date", place[0]), rows))
         problems = {row: why for row, why in times.problems.items() if not is_clock[row]}
         problems |= {row: why for row, why in dated.problems.items() if is_clock[row]}
         return Parsed(np.where(is_clock, dated.values, times.values), problems)
 
 
-def _texts(name: str, table: Columns, rows: int) -> Texts:
-    """Each row's cell under this name, however its message spells the name."""
-    found = columns.texts_in(b"", np.zeros(rows + 1))
-    for column in reversed(names.matches(name, table)):
-        more = columns.as_texts(table[column])
-        found = _either(columns.filled(more), more, found)
-    return found
-
-
-def _side_by_side(parts: Sequence[Texts]) -> Texts:
+def _side_by_side(table: Columns, parts: Sequence[str], rows: int) -> Texts:
     """Empty where a part is, since a date without its time of day would pass for midnight."""
-    parts = [pc.utf8_trim_whitespace(part) for part in parts]
     space, nothing = columns.texts_from([" ", ""])
-    complete = np.logical_and.reduce([columns.filled(part) for part in parts])
-    return _either(complete, pc.binary_join_element_wise(*parts, space), nothing)
-
-
-def _either(choice: Flags, first: Texts, second: Texts) -> Texts:
-    return pc.if_else(columns.from_numpy(choice.view(np.uint8)).cast(pa.bool_()), first, second)
+    joined = []
+    for part in parts:  # each row's cell, however its message spells the name
+        found = (
+            pc.utf8_trim_whitespace(columns.as_texts(table[name]))
+            for name in names.matches(part, table)
+        )
+        filled = [columns.with_nulls(texts, columns.filled(texts)) for texts in found]
+        joined.append(pc.coalesce(*filled, pa.nulls(rows, pa.string())))
+    return pc.coalesce(pc.binary_join_element_wise(*joined, space), nothing)

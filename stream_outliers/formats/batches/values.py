@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from functools import lru_cache
 from math import nan
+from typing import Literal
 
 import numpy as np
 
@@ -33,42 +34,28 @@ class ValueReader:
 
     def read(self, table: Mapping[str, Column]) -> dict[str, Parsed]:
         """Every watched field for which the table has columns."""
-        wanted = self._reading.fields or sorted({*self._candidates(table), *self._ratios})
+        # A field with settings goes by their spelling, under which the engine looks it up.
+        free = (self._declared.get(names.folded(n), n) for n in table if self._use(n) == "value")
+        wanted = self._reading.fields or sorted({*free, *self._ratios})
         found = {name: self._field(name, table) for name in wanted}
         return {name: numbers for name, numbers in found.items() if numbers is not None}
 
     def identifiers(self, present: Collection[str]) -> list[str]:
         """The columns that are left out because of their names."""
-        if self._reading.fields:
-            return []
-        return [name for name in self._free(present) if self._is_identifier(name)]
+        return [] if self._reading.fields else sorted(n for n in present if self._use(n) == "id")
 
     def is_plain(self, name: str) -> bool:
         """Whether a column is watched, and its name has no bearing on how it is read."""
-        is_special = self._roles.has_role(name) or self._reading.fields or self._units
-        return not is_special and bool(self._candidates([name]))
+        is_special = self._reading.fields or self._units or self._roles.has_role(name)
+        return not is_special and self._use(name) == "value"
 
-    def _free(self, present: Collection[str]) -> list[str]:
-        """Columns with no other role. One with a usual name for the time is never a value."""
-        duration = "time" if self._reading.time_names else None
-        return [
-            name
-            for name in present
-            if name not in names.SUPPLIED
-            and names.folded(name) not in self._unwatched
-            and (names.time_rank(name) is None or names.folded(name) == duration)
-        ]
-
-    def _is_identifier(self, name: str) -> bool:
-        return names.is_identifier(name) and names.folded(name) not in self._declared
-
-    def _candidates(self, present: Collection[str]) -> list[str]:
-        # A field with settings goes by their spelling, under which the engine looks it up.
-        return [
-            self._declared.get(names.folded(name), name)
-            for name in self._free(present)
-            if not self._is_identifier(name)
-        ]
+    def _use(self, name: str) -> Literal["value", "id", "other"]:
+        """A column with a usual name for the time is never a value, unless it is a duration."""
+        word = names.folded(name)
+        is_time = names.time_rank(name) and not (word == "time" and self._reading.time_names)
+        if is_time or name in names.SUPPLIED or word in self._unwatched:
+            return "other"
+        return "id" if names.is_identifier(name) and word not in self._declared else "value"
 
     def _field(self, name: str, table: Mapping[str, Column]) -> Parsed | None:
         if not (self._reading.fields or name in self._reading.field):

@@ -26,7 +26,8 @@ _MONTH_NAME = re.compile(_MONTHS)
 _DAY_MONTH_YEAR = re.compile(rf"^(\d\d?)[-/ ]({_MONTHS})[-/ ](\d{{4}})[: ]?")
 _ZONE_IN_HEADER = re.compile(
     r"(?:(?i:UTC|GMT) ?|[( ])(?P<sign>[-+\u2212]) ?(?P<hours>[01]?\d)(?::?(?P<minutes>[0-5]\d))?\b"
-    r"|(?P<place>[A-Z][a-zA-Z]+(?:/[A-Z][\w-]+)+)|(?:UTC|Utc|GMT|(?<![a-z])(?:utc|gmt))(?![a-z])"
+    r"|(?P<place>\b(?!(?i:date)/)[A-Z]\w+(?:/[A-Z][\w-]+)+)"
+    r"|(?:UTC|Utc|GMT|(?<![a-z])(?:utc|gmt))(?![a-z])"
 )
 _LONGEST = 100
 

@@ -52,6 +52,5 @@ def converted(number: float, unit: str, wanted: str | None) -> float | Problem:
     try:
         return float(f"{_registry().convert(number, known_unit(unit), _target(unit, wanted)):.14g}")
     except (TypeError, ValueError, AttributeError, ArithmeticError):
-        return Problem(
-            BAD_VALUE, f"cannot convert {quoted(unit)} to {quoted(wanted or 'SI units')}"
-        )
+        target = wanted or "SI units"
+        return Problem(BAD_VALUE, f"cannot convert {quoted(unit)} to {quoted(target)}")

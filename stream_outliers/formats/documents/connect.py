@@ -30,11 +30,8 @@ class Described(dict[str, Any]):
 
 
 def with_own_schema(message: Mapping[str, Any], roles: Roles) -> Mapping[str, Any] | None:
-    return (
-        {"payload": with_schema(message["payload"], message["schema"])}
-        if len(message) == 2
-        else None
-    )
+    is_envelope = len(message) == 2
+    return {"payload": with_schema(message["payload"], message["schema"])} if is_envelope else None
 
 
 def change(event: Mapping[str, Any], roles: Roles) -> Mapping[str, Any] | None:

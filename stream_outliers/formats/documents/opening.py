@@ -29,9 +29,6 @@ class Opened(NamedTuple):
     series: tuple[str, ...] = ()
 
 
-_OUTSIDE = Opened(None, {})
-
-
 def envelopes_like(document: Document) -> list[Envelope]:
     """Those whose signs the message has."""
     if FIRST_STEPS.isdisjoint(document):
@@ -55,7 +52,7 @@ def open_envelope(document: Document, roles: Roles, outer: Opened | None) -> Ope
     for envelope in [outer.inner] if outer and outer.inner else envelopes_like(document):
         decoded = envelope.decode(document, roles) if envelope.decode else document
         if decoded is not None:
-            opened = _open(envelope, decoded, roles, outer or _OUTSIDE)
+            opened = _open(envelope, decoded, roles, outer)
             for name in roles.mentioned:  # the settings may name a member by its whole path
                 if (first := name.partition(".")[0]) in document or first in decoded:
                     found = cell(find(decoded, name)), cell(find(document, name))
@@ -64,9 +61,9 @@ def open_envelope(document: Document, roles: Roles, outer: Opened | None) -> Ope
     return None
 
 
-def _open(envelope: Envelope, document: Document, roles: Roles, outer: Opened) -> Opened:
+def _open(envelope: Envelope, document: Document, roles: Roles, outer: Opened | None) -> Opened:
     cells: Record = {}
-    series = [*outer.series]
+    name, series = (outer.name, [*outer.series]) if outer else ("", [])
     for found in map(find, repeat(document), envelope.series):
         if not isinstance(found, dict | list):
             series += [] if found is None else [str(found)]
@@ -81,7 +78,7 @@ def _open(envelope: Envelope, document: Document, roles: Roles, outer: Opened) -
     if (time := cell(find(document, envelope.time))) is not None:
         cells[names.SENT] = time
 
-    name = names.field_name(cell(find(document, envelope.name))) if envelope.name else outer.name
+    name = names.field_name(cell(find(document, envelope.name))) if envelope.name else name
     body = find(document, envelope.body)
     if isinstance(body, str) and body.lstrip().startswith(("{", "[")):
         body = decode_json(body.encode(errors="replace"))
@@ -104,6 +101,5 @@ def _labels(found: Mapping[Any, Any] | list[Any]) -> list[tuple[str, str]]:
     """Scalars by name. OpenTelemetry lists them, each under the name of its type."""
     if isinstance(found, list):
         found = {str(find(item, "key")): find(item, "value.*") for item in found}
-    return sorted(
-        [(str(name), str(found[name])) for name in found if cell(found[name]) is not None]
-    )
+    scalars = (name for name in found if cell(found[name]) is not None)
+    return sorted((str(name), str(found[name])) for name in scalars)

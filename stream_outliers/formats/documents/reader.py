@@ -86,7 +86,7 @@ class DocumentReader:
             except Unreadable as error:
                 group.rejections.append(Rejection(0, position, error.reason, error.detail))
                 continue
-            width = len(group.names) + len(names - group.names)
+            width = len(group.names) + (0 if group.names.issuperset(names) else len(names))
             rows = max(len(group.records), position - group.start)  # others may lie between
             if group.records and (width > MAX_NAMES or width * rows > MAX_CELLS):
                 yield group

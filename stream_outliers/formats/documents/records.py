@@ -1,6 +1,7 @@
 """A decoded message to flat records, one for each reading that it holds."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -23,6 +24,7 @@ from stream_outliers.formats.reasons import (
     too_many_cells,
 )
 from stream_outliers.formats.roles import Roles, pairs
+from stream_outliers.formats.wire.json_text import decode_json
 
 _SAMPLE_NAMES = ("value", "values", "readings", "samples", "measurements")
 _LONGEST_VECTOR = 32  # past this, an array of numbers is a waveform or the like
@@ -143,9 +145,8 @@ class Flattener:
                     return False
             elif name in one and not self._is_remark(name, value):
                 return False
-        return len(one) < MAX_FIELDS and all(
-            name in other for name in one if self._roles.identifies(name)
-        )
+        lacking = one.keys() - other.keys()
+        return len(one) < MAX_FIELDS and not any(map(self._roles.identifies, lacking))
 
     def _is_remark(self, name: str, value: Cell) -> bool:
         """Text that is not watched, such as a unit."""
@@ -171,10 +172,12 @@ def _is_ordinary(name: Any) -> bool:
     return usable and name not in FIRST_STEPS and names.folded(name) != "value"
 
 
-def flat_record(document: Any) -> Record:
+def flat_record(payload: bytes) -> Record:
     """A message's scalars by their dotted names, with no envelope opened."""
     record: Record = {}
-    _flatten(document if isinstance(document, Mapping) else {"value": document}, "", record, {}, 0)
+    with suppress(Unreadable):
+        found = decode_json(payload)
+        _flatten(found if isinstance(found, dict) else {"value": found}, "", record, {}, 0)
     return record
 
 

@@ -83,9 +83,8 @@ def _elements(blocks: Iterator[bytes]) -> Iterator[list[bytes]]:
     """The items of an array, as they come."""
     rest = next(blocks)[1:]
     if _NOT_STREAMED.match(rest):
-        for block in blocks:
+        for block in chain([b""], blocks):
             _check_size(rest := rest + block, "a JSON array of bare values or of SenML")
-        _check_size(rest, "a JSON array of bare values or of SenML")
         with suppress(Unreadable):
             if senml.is_pack(decode_json(b"[" + rest)):  # its records depend on each other
                 yield [b"[" + rest]

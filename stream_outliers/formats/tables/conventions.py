@@ -52,7 +52,7 @@ def for_table(reading: Reading, table: Columns, separator: str | None) -> Readin
                     require_column(part, table, f"the ratio {name}" if ratio else "a field")
     if reading.time is None:
         reading = _with_time(reading, table)
-    abbreviated = re.search(r"[ (\[_]([A-Z]{1,3}[SDE]T)\b", " ".join(reading.time_names))
+    abbreviated = re.search(r"[ (\[_]" + names.SHORT_ZONE, " ".join(reading.time_names))
     if abbreviated and reading.timezone == "UTC" and not re.search("UTC|GMT", abbreviated.string):
         raise InputError(
             f"the time's zone, {abbreviated[1]}, means different things in different places; "
@@ -95,13 +95,9 @@ def _with_units(reading: Reading, table: Columns) -> Reading:
 
 
 def _with_whole_names(reading: Reading, table: Columns) -> Reading:
-    lists = {
-        role: getattr(reading, role) for role in ("key", "time", "fields", "ignore", "context")
-    }
-    return replace(
-        reading,
-        **{role: names.rejoined(it, table) for role, it in lists.items() if isinstance(it, tuple)},
-    )
+    roles = ("key", "time", "fields", "ignore", "context")
+    lists = {role: it for role in roles if isinstance(it := getattr(reading, role), tuple)}
+    return replace(reading, **{role: names.rejoined(it, table) for role, it in lists.items()})
 
 
 def _for_influx(reading: Reading, table: Columns) -> Reading:

@@ -88,15 +88,11 @@ class LearnedDecoder:
     def learn(self, document: Any) -> None:
         """Take note of a message that did not fit. Now and then, make room for its like."""
         self._misses += 1
-        if (
-            self._misses < _MISSES_BEFORE_LEARNING
-            or not self._lessons_left
-            or type(document) is not dict
-        ):
+        if self._misses < _MISSES_BEFORE_LEARNING or not self._lessons_left:
             return
         self._misses = 0
-        own = self._tree_of(document, "", 0) if self._flattener.is_plain(document) else None
-        if not own:
+        is_plain = type(document) is dict and self._flattener.is_plain(document)
+        if not (own := self._tree_of(document, "", 0) if is_plain else None):
             return
         self._lessons_left -= 1
         # Many names that this message lacks would slow down the decoding of its like.
