@@ -1,7 +1,7 @@
 """Events as columns: what every reader produces and the engine consumes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -61,3 +61,40 @@ class Batch:
             texts={name: column[rows] for name, column in self.texts.items()},
             second_times=None if self.second_times is None else self.second_times[rows],
         )
+
+
+class RareValues(NamedTuple):
+    """The values of fields that few events have. `codes` index into `fields`."""
+
+    fields: Sequence[str]
+    rows: Ints
+    codes: Ints
+    values: Floats
+
+
+class WideBatch(Batch):
+    """A batch and its rare values. Their columns are nearly empty and would fill memory while the
+    batch waits its turn, so `values` is laid out anew for each use.
+    """
+
+    __slots__ = ("_common", "_rare")
+
+    @classmethod
+    def of(cls, batch: Batch, rare: RareValues) -> Self:
+        wide = cls(**{member.name: getattr(batch, member.name) for member in fields(batch)})
+        wide.fields, wide._rare = (*batch.fields, *rare.fields), rare
+        return wide
+
+    @property
+    def values(self) -> Floats:
+        if self._rare is None:
+            return self._common
+        values, width = np.full((len(self), len(self.fields)), np.nan), self._common.shape[1]
+        values[:, :width] = self._common
+        values[self._rare.rows, width + self._rare.codes] = self._rare.values
+        return values
+
+    @values.setter
+    def values(self, values: Floats) -> None:
+        self._common = values
+        self._rare: RareValues | None = None

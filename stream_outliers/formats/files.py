@@ -62,9 +62,8 @@ class FileReader:
         while chunk := next(self._chunks, None):
             if reader is None:
                 if not isinstance(chunk.content, list):
-                    self.reading = conventions.for_table(
-                        self.reading, chunk.content, chunk.separator
-                    )
+                    table, separator = chunk.content, chunk.separator
+                    self.reading = conventions.for_table(self.reading, table, separator)
                     if self.reading.decimal == ",":
                         self._choices.tell(_SETTLED[","])
                     units = (self.reading.units or {}).items()

@@ -58,3 +58,10 @@ def test_warm_keys_that_are_evicted_are_logged_and_counted(caplog):
         engine.process(batch_of(noise(50), f"k{key}"))
     assert engine.stats().unwatched == 100 - engine.stats().keys_ready > 0
     assert "warm keys go unwatched" in caplog.text
+
+
+def test_a_key_full_of_one_off_names_takes_a_field_that_keeps_coming():
+    engine = engine_of()
+    engine.process(one_offs(0, 200))
+    trace = engine.trace(batch_of(noise(5), "odd", first=200))[1]
+    assert np.isnan(trace.values[:, 0]).tolist() == [True, False, False, False, False]

@@ -50,8 +50,9 @@ def unpacked(batches):
     for batch in batches:
         assert not np.isinf(batch.values).any()
         assert batch.values.shape == (len(batch), len(batch.fields))
+        table = batch.values
         for row, position in enumerate(batch.positions.tolist()):
-            cells = zip(batch.fields, batch.values[row].tolist(), strict=True)
+            cells = zip(batch.fields, table[row].tolist(), strict=True)
             values = {name: value for name, value in cells if value == value}
             time = None if np.isnan(batch.times[row]) else float(batch.times[row])
             assert values

@@ -170,4 +170,19 @@ def test_many_different_names_split_a_poll_and_keep_its_order():
     messages = [{f"sensor{n}": n} if n % 2 else {"x": n} for n in range(3000)]
     batches = batches_of(MessageReader(settings_of()), messages)
     assert unpacked(batches).values == messages
+    odd = [*({f"s{n}": n} for n in range(99)), {"s": "n/a"}, {"s": "2", "id": 3}, {"s": "text"}]
+    read = from_messages(*odd)
+    assert read.values == [*odd[:99], {"s": 2}]
+    assert read.reasons == [(99, "bad_value"), (101, "no_value")]
     assert max(batch.values.size for batch in batches) < 1.1 * 2**20
+
+
+def test_an_odd_sender_does_not_take_the_fast_way_from_the_others(monkeypatch):
+    reader, slow = MessageReader(settings_of()), []
+    records = reader.documents.flattener.records
+    monkeypatch.setattr(
+        reader.documents.flattener, "records", lambda *a: slow.append(a[0]) or records(*a)
+    )
+    batches_of(reader, [{f"n{n}": 1} if n % 10 == 9 else GOOD for n in range(9000)])
+    assert len(batches_of(reader, [GOOD, {"n159": 1}] * 50)) == 1
+    assert GOOD not in slow and len(slow) == 950

@@ -52,6 +52,7 @@ KEY_FIELD = np.dtype(
     align=True,
 )
 
+MOST_PROVISIONAL = 64  # with so many fields that it has sent only once, a key takes no more
 EXPLAINED_PER_UNEXPLAINED = 3  # more, to be a balance
 RISES_WHEN_YOUNG, _RISES = 8, 24  # without a fall, to be a total
 _RISES_PER_RESTART = 6

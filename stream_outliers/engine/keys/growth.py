@@ -8,14 +8,19 @@ from stream_outliers.arrays import Flags, Floats, Ints
 from stream_outliers.batch import MAX_FIELDS
 from stream_outliers.detectors.contract import YOUNG_EVENTS
 from stream_outliers.engine.keys.blocks import BlockLayout, field_numbers
-from stream_outliers.engine.keys.field_kinds import DERIVED, GAUGE, KEY_FIELD, new_fields
+from stream_outliers.engine.keys.field_kinds import (
+    DERIVED,
+    GAUGE,
+    KEY_FIELD,
+    MOST_PROVISIONAL,
+    new_fields,
+)
 from stream_outliers.engine.keys.fields import Columns
 from stream_outliers.engine.keys.youth import Youth
 from stream_outliers.engine.state import StreamState
 
-MOST_PROVISIONAL = 64  # with so many fields that it has sent only once, a key takes no more
 # A field that a key's last so many events lacked makes way for a new one.
-PROVISIONAL_EVENTS, FIELD_EVENTS = 1024, 16_384
+PROVISIONAL_EVENTS, FIELD_EVENTS = 4096, 16_384
 _CLOSED_EVENTS = 256
 
 log = logging.getLogger(__name__)
@@ -97,7 +102,10 @@ class Growth:
     def _expire(self, slot: int) -> bool:
         """Drop the fields that the key has stopped sending. Returns whether there were any."""
         key, fields = self._keys.records[slot], self._blocks.record(slot)["fields"][0]
-        lifetimes = np.where(fields["provisional"], PROVISIONAL_EVENTS, FIELD_EVENTS)
+        lifetimes = np.where(
+            fields["provisional"], PROVISIONAL_EVENTS * ~key["insists"], FIELD_EVENTS
+        )
+        key["insists"], key["refused"], key["closed_until"] = False, 0, 0
         kept = key["offered"] - fields["offered"] < lifetimes
         kept |= fields["presence"]["silent"]  # its incident is still to be resolved
         kept[fields["offered"].argmax()] = True

@@ -31,6 +31,7 @@ KEY = np.dtype(
         # See keys/growth.py.
         ("offered", "i8"),  # events, whether or not they had a watched field
         ("closed_until", "i8"),  # it takes no new field before it has been offered this many
+        ("refused", "i8"),  # a hash of the names in the last event that brought one in vain
         ("provisional", "i4"),  # fields that it has sent only once
         ("lateness", "i4"),  # its late events, less the others since
         ("typical_gap", "f4"),
@@ -50,6 +51,7 @@ KEY = np.dtype(
         ("was_flagged", "?"),
         ("leapt", "?"),
         ("shares_times", "?"),  # it has sent two values of a field for one time
+        ("insists", "?"),  # the same names came again
         ("needs_review", "?"),  # one of its fields has turned out to be of another kind
     ],
     align=True,

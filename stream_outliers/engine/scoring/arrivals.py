@@ -55,7 +55,14 @@ class Arrivals:
                 values[np.outer(covered, rule.fields_among(batch.fields))] = np.nan
                 summaries[0] = np.count_nonzero(~np.isnan(values), axis=1)
         self.rows = Rows(
-            slots, values, summaries[0], batch.times, timing, learn, np.zeros(2, np.int64)
+            slots,
+            values,
+            summaries[0],
+            summaries[1],
+            batch.times,
+            timing,
+            learn,
+            np.zeros(2, np.int64),
         )
         self.events = Runs(slots, slots, values, batch.times, local, learn)
         self._state = state

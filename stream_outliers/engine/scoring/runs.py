@@ -8,7 +8,7 @@ from stream_outliers.arrays import Flags, Floats, Ints, Record
 from stream_outliers.batch import LARGEST
 from stream_outliers.detectors.contract import YOUNG_EVENTS, Runs
 from stream_outliers.engine.keys import field_kinds
-from stream_outliers.engine.keys.field_kinds import KEY_FIELD
+from stream_outliers.engine.keys.field_kinds import KEY_FIELD, MOST_PROVISIONAL
 from stream_outliers.engine.keys.fields import ABSENT, Columns
 from stream_outliers.engine.timing.order import LATE, ON_TIME
 from stream_outliers.jit import array_at, inlined, kernel
@@ -22,6 +22,7 @@ class Rows(NamedTuple):
     slots: Ints
     values: Floats
     counts: Ints  # of each row's values
+    names: Ints  # a hash of their names
     times: Floats
     timing: np.ndarray  # see timing/order.py
     learn: Flags
@@ -43,7 +44,14 @@ def _unknown_values(
             unknown -= 1
             limited -= rule.limited
             key.needs_review |= index >= layout.width and rule.declared
-    return -1 if limited or (unknown and key.offered >= key.closed_until) else unknown
+    if limited or not unknown:
+        return -1 if limited else 0
+    insists = key.refused == rows.names[row] and key.provisional >= MOST_PROVISIONAL
+    if insists or key.offered >= key.closed_until:
+        key.insists = insists
+        return -1
+    key.refused = rows.names[row]
+    return unknown
 
 
 @inlined

@@ -11,7 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_outliers.arrays import Floats, Ints
-from stream_outliers.batch import MAX_CONTEXT_LENGTH, MAX_FIELDS, MAX_KEY_LENGTH, Batch, Rejection
+from stream_outliers.batch import (
+    MAX_CONTEXT_LENGTH,
+    MAX_FIELDS,
+    MAX_KEY_LENGTH,
+    Batch,
+    RareValues,
+    Rejection,
+    WideBatch,
+)
 from stream_outliers.formats import names, reasons
 from stream_outliers.formats.batches.time_columns import TimeFinder
 from stream_outliers.formats.batches.values import ValueReader
@@ -74,9 +82,8 @@ class BatchBuilder:
         )
 
         flaws = [(row, _about(n, why)) for n in watched for row, why in watched[n].problems.items()]
-        if rare:
-            fields, values = self._with_rare(fields, values, rare, flaws)
-        self._check_counts(values, flaws, faults)
+        more = self._parse_rare(rare, flaws) if rare else None
+        self._check_counts(values, more, flaws, faults)
         if faults and self._reading.fields and names.METRIC in table:
             self._excuse_other_metrics(table, faults)
         for row, detail in enumerate(table.get(names.FAULT, ())):
@@ -94,6 +101,7 @@ class BatchBuilder:
         batch.texts = {name: _texts(name, table, len(batch)) for name in self._reading.context}
         if self.times.parser.met_repeated_hour:
             batch.second_times = self.times.find(table, positions, kafka.times, {}, fold=1)
+        batch = WideBatch.of(batch, more) if more else batch
         if faults:
             batch = _without(batch, list(faults))
         self._choices.tell("watching {}", batch.fields)
@@ -108,37 +116,32 @@ class BatchBuilder:
         batch.rejections.sort()
         return batch
 
-    def _with_rare(
-        self, fields: list[str], values: Floats, rare: RareCells, flaws: Flaws
-    ) -> tuple[list[str], Floats]:
+    def _parse_rare(self, rare: RareCells, flaws: Flaws) -> RareValues:
         rows, named, cells = zip(*rare, strict=True)
         numbers, problems = self._values.parser("", named=False).parse(list(cells))
         flaws += [(rows[at], _about(named[at], problem)) for at, problem in problems.items()]
         found = ~np.isnan(numbers)
         more, codes = distinct(list(compress(named, found.tolist())))
-        wider = np.full((len(values), len(fields) + len(more)), np.nan)
-        wider[:, : len(fields)] = values
-        wider[np.array(rows)[found], len(fields) + codes] = numbers[found]
-        return fields + more, wider
+        return RareValues(more, np.array(rows)[found], codes, numbers[found])
 
-    def _check_counts(self, values: Floats, flaws: Flaws, faults: dict[int, Problem]) -> None:
+    def _check_counts(
+        self, values: Floats, rare: RareValues | None, flaws: Flaws, faults: dict[int, Problem]
+    ) -> None:
         """Reject the rows with no value, or too many."""
         absent = np.isnan(values)
-        if 0 < values.shape[1] <= MAX_FIELDS and not absent.any():
+        if 0 < values.shape[1] <= MAX_FIELDS and not (rare or absent.any()):
             return
-        counts = values.shape[1] - absent.view(np.uint8).sum(axis=1, dtype=np.uint16)
+        counts = values.shape[1] - absent.sum(axis=1)
+        counts += np.bincount(rare.rows, minlength=len(counts)) if rare else 0
         wanted = self._reading.fields
-        nothing = Problem(
-            reasons.NO_VALUE, f"no value for {listing(wanted)}" if wanted else "no value to watch"
-        )
+        detail = f"no value for {listing(wanted)}" if wanted else "no value to watch"
+        nothing = Problem(reasons.NO_VALUE, detail)
         first_flaws = dict(reversed(flaws))
         for row in np.flatnonzero(counts == 0).tolist():
             faults.setdefault(row, first_flaws.get(row, nothing))
-        too_many = Problem(
-            reasons.OVER_LIMIT, f"more than {MAX_FIELDS} numeric fields; choose some with --fields"
-        )
+        detail = f"more than {MAX_FIELDS} numeric fields; choose some with --fields"
         for row in np.flatnonzero(counts > MAX_FIELDS).tolist():
-            faults.setdefault(row, too_many)
+            faults.setdefault(row, Problem(reasons.OVER_LIMIT, detail))
 
     def _excuse_other_metrics(self, table: Columns, faults: dict[int, Problem]) -> None:
         """A topic of many metrics is not at fault for holding more than was asked for."""

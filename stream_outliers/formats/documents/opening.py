@@ -55,8 +55,8 @@ def open_envelope(document: Document, roles: Roles, outer: Opened | None) -> Ope
             opened = _open(envelope, decoded, roles, outer)
             for name in roles.mentioned:  # the settings may name a member by its whole path
                 if (first := name.partition(".")[0]) in document or first in decoded:
-                    found = cell(find(decoded, name)), cell(find(document, name))
-                    opened.cells.update((name, one) for one in found[::-1] if one is not None)
+                    found = cell(find(document, name)), cell(find(decoded, name))
+                    opened.cells.update((name, one) for one in found if one is not None)
             return opened
     return None
 

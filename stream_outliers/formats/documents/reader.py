@@ -22,6 +22,7 @@ from stream_outliers.formats.reasons import MAX_CELLS, MAX_NAMES, Unreadable, to
 from stream_outliers.formats.roles import Roles
 
 _FEW_NAMES = 16
+_NEIGHBOUR = 8  # the weight of a row that is already read, which these names would only widen
 _NOTHING_LOST = (reasons.NO_VALUE, reasons.UNWATCHED)
 
 
@@ -87,7 +88,8 @@ class DocumentReader:
                 group.rejections.append(Rejection(0, position, error.reason, error.detail))
                 continue
             width = len(group.names) + (0 if group.names.issuperset(names) else len(names))
-            rows = max(len(group.records), position - group.start)  # others may lie between
+            between = max(position - group.start - len(group.records), 0)
+            rows = len(group.records) + _NEIGHBOUR * between
             if group.records and (width > MAX_NAMES or width * rows > MAX_CELLS):
                 yield group
                 group = _Group(position)
@@ -101,9 +103,8 @@ class DocumentReader:
         if len(names) > MAX_FIELDS:
             names = set(filter(self.roles.is_wanted, names))
         if len(names) > MAX_NAMES:
-            raise Unreadable(
-                reasons.OVER_LIMIT, f"more than {MAX_NAMES:,} names; choose some with --fields"
-            )
+            detail = f"more than {MAX_NAMES:,} names; choose some with --fields"
+            raise Unreadable(reasons.OVER_LIMIT, detail)
         if len(names) * len(records) > MAX_CELLS:
             raise too_many_cells()
         return names

@@ -21,6 +21,7 @@ from stream_outliers.formats.sources.chunks import Chunk, message_columns
 _SAMPLE_ROWS = 2000
 _LONGEST_LINE = 4096
 _RECURS = "a number recurs far from all others; if it stands for no value, pass --missing {}"
+_CONSTANT = "some fields start out constant; if they are settings, pass --ignore {}"
 _MOST_COLUMNS = 64
 _FEWEST_CODES, _FEWEST_VALUES, _ENOUGH_EVENTS = 3, 8, 200
 _SINCE_1970 = r"1\d{9}(\d{3}){0,3}(\.\d+)?"
@@ -41,9 +42,8 @@ class Hints:
             self._lone_keys = {}
             self._see_first(chunk, batches, self._lone_keys)
         for batch in filter(len, batches[:1]):
-            codes = {_missing_code(column) for column in batch.values.T[:_MOST_COLUMNS]} - {None}
-            for code in sorted(map(columns.cell_text, codes)):
-                self._choices.tell(_RECURS, [code])
+            for code in filter(None, map(_missing_code, batch.values.T[:_MOST_COLUMNS])):
+                self._choices.tell(_RECURS, [columns.cell_text(code)])
         if self._lone_keys and len(chunk.positions):
             last = _sample(chunk, slice(-1, None))
             for name, cell in self._lone_keys.items():
@@ -64,10 +64,7 @@ class Hints:
             values, fields = events[0].values, events[0].fields
             fixed = list(compress(fields, values.min(axis=0) == values.max(axis=0)))
             if 0 < len(fixed) < len(fields):
-                self._choices.tell(
-                    "some fields start out constant; if they are settings, pass --ignore {}",
-                    [quote(",".join(fixed))],
-                )
+                self._choices.tell(_CONSTANT, [quote(",".join(fixed))])
         untimed = events and all(np.isnan(batch.times).all() for batch in events)
         if untimed and asked.time is None and (time := _likely_time(table)):
             self._choices.tell("to use the rows' times, pass --time {}", [quote(time)])

@@ -54,9 +54,8 @@ def _chosen_sheet(sheets: list[Any], wanted: str | None, choices: Choices) -> tu
     most = max(figures for figures, _, _ in found)
     _, sheet, width = next(one for one in found if 2 * one[0] >= most)
     if len(found) > 1:
-        choices.tell(
-            "reading only the sheet {}; --sheet chooses another", [f"{sheet.title} of {titles}"]
-        )
+        chosen = f"{sheet.title} of {titles}"
+        choices.tell("reading only the sheet {}; --sheet chooses another", [chosen])
     return sheet, width
 
 

@@ -44,6 +44,7 @@ class LearnedDecoder:
         self._leaves: list[tuple[str, str, frozenset[type]]] = []
         self._decode: Callable[[Any], Any] | None = None
         self._misses, self._lessons_left = _MISSES_BEFORE_LEARNING, _LESSONS
+        self._missed: set[str] = set()
         self._may_forget = True  # an odd sender must not displace the type of the others
 
     @property
@@ -87,12 +88,16 @@ class LearnedDecoder:
 
     def learn(self, document: Any) -> None:
         """Take note of a message that did not fit. Now and then, make room for its like."""
+        if type(document) is not dict or not self._lessons_left:
+            return
+        recurs = self.is_blank or self._missed.issuperset(document)  # one-off names only slow it
+        self._missed = self._missed if len(self._missed) < 4 * MAX_FIELDS else set()
+        self._missed.update(document)
         self._misses += 1
-        if self._misses < _MISSES_BEFORE_LEARNING or not self._lessons_left:
+        if self._misses < _MISSES_BEFORE_LEARNING or not recurs:
             return
         self._misses = 0
-        is_plain = type(document) is dict and self._flattener.is_plain(document)
-        if not (own := self._tree_of(document, "", 0) if is_plain else None):
+        if not (own := self._flattener.is_plain(document) and self._tree_of(document, "", 0)):
             return
         self._lessons_left -= 1
         # Many names that this message lacks would slow down the decoding of its like.
