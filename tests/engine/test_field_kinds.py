@@ -88,3 +88,9 @@ def test_a_short_window_is_all_the_warm_up():
     engine = engine_of([{"type": "sd", "window": 9, "textbook": True}])
     assert opened(engine.process(batch_of([*noise(9), 99]))) == [(9, "x")]
     assert engine.stats().warming_events == 9
+
+
+def test_a_field_that_may_be_a_setting_is_pointed_out_with_its_flag(caplog):
+    caplog.set_level("INFO")
+    engine_of().process(batch_of({"x": noise(50), "radio mode": np.full(50, 7)}))
+    assert caplog.text.count("--ignore") == caplog.text.count("--ignore 'radio mode'") == 1

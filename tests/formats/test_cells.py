@@ -106,4 +106,3 @@ def test_a_code_that_recurs_far_from_the_values_is_pointed_out(tmp_path, caplog,
     values[::50] = code
     column(tmp_path, *values)
     assert (f"--missing {code}\n" in caplog.text) is said
-    assert "if they are settings, pass --ignore n\n" in caplog.text

@@ -1,6 +1,7 @@
 """The end of a key's youth: its fields are told apart, and its history is replayed."""
 
 import logging
+from shlex import quote
 
 import numpy as np
 
@@ -12,15 +13,17 @@ from stream_outliers.engine.keys.blocks import BlockLayout
 from stream_outliers.engine.keys.field_kinds import DERIVED, GAUGE, KEY_FIELD, TOTAL, UNDECIDED
 from stream_outliers.engine.state import StreamState
 from stream_outliers.engine.timing.zones import local_times
+from stream_outliers.text import printable
 
 log = logging.getLogger(__name__)
 
 _FINDINGS = {
-    GAUGE: "watching the level of %r again, since it also falls",
-    TOTAL: "watching the rate of %r, which behaves like a running total; "
+    GAUGE: "watching the level of %(name)r again, since it also falls",
+    TOTAL: "watching the rate of %(name)r, which behaves like a running total; "
     'to watch its level, give it type = "gauge"',
-    DERIVED: "not watching %r, which behaves like a sequence number, a balance or a total's "
-    "last result; name it in --fields to watch it",
+    UNDECIDED: "%(name)r starts out constant; if it is a version or a setting, pass --ignore %(flag)s",
+    DERIVED: "not watching %(name)r, which behaves like a sequence number, a balance or a "
+    "total's last result; name it in --fields to watch it",
 }
 
 
@@ -88,7 +91,9 @@ class Youth:
             is_news = finding not in self._announced and not self._fields.rules["declared"][number]
             if is_news and len(self._announced) < MAX_FIELDS:
                 self._announced.add(finding)
-                log.info(_FINDINGS[kind], finding[0])
+                log.info(
+                    _FINDINGS[kind], {"name": finding[0], "flag": quote(printable(finding[0]))}
+                )
 
     def _tell_apart(self, fields: np.ndarray, history: Floats) -> None:
         """Set the kinds of the fields, which have a row for each key. A key always keeps one."""
@@ -102,7 +107,10 @@ class Youth:
             _as_rates(fields[key, index], history[key, 0], history[key, 1 + index])
         fields["kind"][totals], fields["falls"][totals] = TOTAL, 0
         fields["kind"][derived] = DERIVED
-        self.announce(fields[totals | derived])
+        constant = np.ptp(history[:, 1:, : self._blocks.youth], axis=2) == 0
+        constant &= (fields["kind"] == UNDECIDED) & ~constant.all(axis=1, keepdims=True)
+        constant &= ~self._fields.rules["asked_for"][fields["number"]]
+        self.announce(fields[totals | derived | constant])
 
     def _learn_history(
         self, slots: Ints, layout: BlockLayout, times: Floats, history: Floats

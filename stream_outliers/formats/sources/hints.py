@@ -1,7 +1,6 @@
 """Pointing out what a file holds that the settings do not use. Nothing here changes an event."""
 
 import re
-from itertools import compress
 from shlex import quote
 
 import numpy as np
@@ -21,9 +20,8 @@ from stream_outliers.formats.sources.chunks import Chunk, message_columns
 _SAMPLE_ROWS = 2000
 _LONGEST_LINE = 4096
 _RECURS = "a number recurs far from all others; if it stands for no value, pass --missing {}"
-_CONSTANT = "some fields start out constant; if they are settings, pass --ignore {}"
 _MOST_COLUMNS = 64
-_FEWEST_CODES, _FEWEST_VALUES, _ENOUGH_EVENTS = 3, 8, 200
+_FEWEST_CODES, _FEWEST_VALUES = 3, 8
 _SINCE_1970 = r"1\d{9}(\d{3}){0,3}(\.\d+)?"
 _KEY_NAMES = {"", "key", "device", "sensor", "host", "machine", "meter", "station", "node", "mote"}
 _KEY_NAMES |= {"asset", "tag", "card", "account", "customer", "user", "product", "entity", "series"}
@@ -60,11 +58,6 @@ class Hints:
             absent = [name for name in mentioned if not names.matches(name, known)]
             self._choices.tell("the settings mention {}, but no column has that name", absent)
         events = [batch for batch in batches if len(batch)]
-        if events and len(events[0]) >= _ENOUGH_EVENTS and not asked.fields:
-            values, fields = events[0].values, events[0].fields
-            fixed = list(compress(fields, values.min(axis=0) == values.max(axis=0)))
-            if 0 < len(fixed) < len(fields):
-                self._choices.tell(_CONSTANT, [quote(",".join(fixed))])
         untimed = events and all(np.isnan(batch.times).all() for batch in events)
         if untimed and asked.time is None and (time := _likely_time(table)):
             self._choices.tell("to use the rows' times, pass --time {}", [quote(time)])
