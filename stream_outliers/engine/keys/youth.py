@@ -21,7 +21,8 @@ _FINDINGS = {
     GAUGE: "watching the level of %(name)r again, since it also falls",
     TOTAL: "watching the rate of %(name)r, which behaves like a running total; "
     'to watch its level, give it type = "gauge"',
-    UNDECIDED: "%(name)r starts out constant; if it is a version or a setting, pass --ignore %(flag)s",
+    UNDECIDED: "%(name)r starts out constant; if it is a version or a setting, "
+    "pass --ignore %(flag)s",
     DERIVED: "not watching %(name)r, which behaves like a sequence number, a balance or a "
     "total's last result; name it in --fields to watch it",
 }
