@@ -1,9 +1,10 @@
 """No sender can blind or evict the others."""
 
 import numpy as np
+import pytest
 
 from stream_outliers.engine.engine import MemoryBudget
-from tests.events import batch_of, engine_of, noise
+from tests.events import START, batch_of, engine_of, noise
 
 
 def one_offs(first, count, key="odd", **more):
@@ -65,3 +66,31 @@ def test_a_key_full_of_one_off_names_takes_a_field_that_keeps_coming():
     engine.process(one_offs(0, 200))
     trace = engine.trace(batch_of(noise(5), "odd", first=200))[1]
     assert np.isnan(trace.values[:, 0]).tolist() == [True, False, False, False, False]
+
+
+def test_one_off_names_beside_a_sequence_number_leave_a_key_something_to_watch():
+    engine = engine_of("auto")
+    engine.process(one_offs(0, 200, count_=np.arange(200)))
+    trace = engine.trace(batch_of({"x": noise(3), "count_": [200, 201, 202]}, "odd", first=200))[1]
+    assert not np.isnan(trace.values[-1, 0])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_unruly_senders_score_the_same_in_any_batches_and_across_restarts(seed):
+    chance, rows = np.random.default_rng(seed), np.arange(900)
+    columns = {f"n{n}": np.where(chance.random(900) < 0.003, 1.0, np.nan) for n in range(400)}
+    columns |= {"total": chance.random(900).cumsum() % 150, "turns": 9 + np.sin(rows / 90)}
+    columns |= {"x": noise(900, seed), "angle": chance.normal(0, 40, 900) % 360}
+    times = START + 60.0 * (rows + chance.choice([0, -40, 5000], 900, p=[0.94, 0.05, 0.01]))
+    batch = batch_of(columns, chance.choice(["a", "b"], 900).tolist(), times)
+    batch = batch.take(np.r_[:600, 560:900])
+    settings = {"field": {"angle": {"type": "angle"}}}
+    whole, pieces, state = engine_of(**settings).trace(batch)[1].score, [], None
+    for part in np.array_split(np.arange(len(batch)), 23):
+        engine = engine_of(**settings)
+        if state:
+            engine.load(0, state)
+        pieces.append(engine.trace(batch.take(part))[1].score)
+        state = engine.save(0)
+    np.testing.assert_array_equal(np.concatenate(pieces), whole)
+    assert np.isfinite(whole).sum() > 700

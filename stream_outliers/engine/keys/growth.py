@@ -108,9 +108,9 @@ class Growth:
         key["insists"], key["refused"], key["closed_until"] = False, 0, 0
         kept = key["offered"] - fields["offered"] < lifetimes
         kept |= fields["presence"]["silent"]  # its incident is still to be resolved
-        kept[fields["offered"].argmax()] = True
+        watched = np.arange(len(fields)) < self._blocks.layouts[key["layout"]].width
+        kept[fields["offered"][watched].argmax()] = True  # a key always watches one
         if not kept.all():
-            watched = np.arange(len(fields)) < self._blocks.layouts[key["layout"]].width
             self._rearrange(slot, np.flatnonzero(kept & watched), np.flatnonzero(kept & ~watched))
         return not kept.all()
 
@@ -122,6 +122,7 @@ class Growth:
         fields["kind"][recalled], fields["changed"][recalled] = GAUGE, True
         self._youth.announce(fields[fields["changed"]])
         watched = (watched | recalled) & (fields["kind"] != DERIVED)
+        watched[0] |= not watched.any()
         self._rearrange(slot, np.flatnonzero(watched), np.flatnonzero(~watched))
         key["needs_review"] = False
 

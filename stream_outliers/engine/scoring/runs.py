@@ -62,9 +62,9 @@ def _prepare(
     columns: Columns,
     rows: Rows,
     row: int,
-    lasting: bool,
+    may_change: bool,
 ) -> None:
-    """Tell the key's fields of a row. Only fields with `lasting` state can change their kind."""
+    """Tell the key's fields of a row. Their kinds are followed only if they `may_change`."""
     fields, values = array_at(key.address, layout.known, KEY_FIELD), rows.values[row]
     time, of_field, young = rows.times[row], columns.of_field, layout.young != 0
     key.offered += 1
@@ -90,12 +90,12 @@ def _prepare(
         if column == ABSENT or np.isnan(values[column]):
             continue
         field.latest, rule = time if in_order else field.latest, rules[field.number]
-        if not lasting:
+        if not may_change:
             field.kind = field_kinds.GAUGE
         if field.kind == field_kinds.GAUGE and not (rule.counter or rule.angle):
             field.previous = values[column]
             if (
-                not lasting
+                not may_change
                 and field.explained > field_kinds.EXPLAINED_PER_UNEXPLAINED * field.unexplained
             ):
                 values[column] = np.nan
@@ -119,13 +119,11 @@ def group_by_key(
 ) -> tuple[int, int]:
     """Sort the `pending` rows into a run for each key, as far as the key's block can take them.
 
-    A key is blocked by a row that brings a new field, ends its youth or follows a change in the
-    kind of a field; that row and the key's later ones are deferred. With a `youth` of 0, blocks
-    only ever grow.
-
-    Fills the rows of `plan` with the runs' slots, their starts, their
-    blocking rows (-1 if none), the sorted rows and the deferred rows, and returns the numbers of
-    runs and of deferred rows.
+    A key is blocked by a row that brings a new field, ends its `youth` or follows a change in the
+    kind of a field; that row and the key's later ones are deferred. Keys that have no youth keep
+    their fields' kinds. Fills the rows of `plan` with the runs' slots, their starts, their blocking
+    rows (-1 if none), the sorted rows and the deferred rows, and returns the numbers of runs and of
+    deferred rows.
     """
     run_slots, starts, blockers, ordered, deferred = plan[0], plan[1], plan[2], plan[3], plan[4]
     slots, runs, deferrals = rows.slots, 0, 0

@@ -176,6 +176,7 @@ def keep_time(
     """Note each event's arrival, settle its time or blank an implausible one, and fill `timing`.
 
     Without `recent`, every event counts as on time.
+
     Fills `returns` for the events that end a silence, noticed before or not. Returns their number
     and that of the implausible times.
     """
