@@ -22,7 +22,7 @@ from stream_outliers.formats.reasons import MAX_MESSAGE_BYTES, Unreadable
 from stream_outliers.formats.wire import influx
 from stream_outliers.formats.wire.json_text import decode_json
 from stream_outliers.formats.wire.learned_json import LearnedDecoder
-from stream_outliers.formats.wire.registry import Registry, is_framed
+from stream_outliers.formats.wire.registry import Headers, Registry, with_header_ids
 
 _BINARY = re.compile("[\x00-\x1f\x7f\udc80-\udcff]")
 _LONGEST_KEY_MESSAGE = 64 * MAX_KEY_LENGTH  # a JSON key may carry its schema
@@ -45,13 +45,18 @@ class MessageReader:
         offsets: Ints,
         keys: Callable[[], Sequence[bytes | None]] | None = None,
         timestamps: Callable[[], Sequence[float] | Ints] | None = None,
+        headers: Callable[[], Headers] | None = None,
     ) -> list[Batch]:
         """One batch, or several if the messages have too many names between them.
 
-        `keys` and `timestamps` (in milliseconds) are called once at most, and only if needed.
+        `keys`, `timestamps` (in milliseconds) and `headers` are called once at most, if needed.
         Bad data is reported in the batches. Raises RegistryUnavailable; the same messages can
         then be read again.
         """
+        if headers and self._registry.address:
+            found, plain_keys = headers(), keys
+            payloads = with_header_ids("value", payloads, found)
+            keys = plain_keys and (lambda: with_header_ids("key", plain_keys(), found))
         kafka = KafkaMetadata(
             keys and self._key_finder(keys), timestamps and _time_finder(timestamps)
         )
@@ -86,7 +91,7 @@ class MessageReader:
             raise Unreadable(reasons.TOMBSTONE, "the message has no value")
         if len(payload) > MAX_MESSAGE_BYTES:
             raise Unreadable(reasons.OVER_LIMIT, f"larger than {MAX_MESSAGE_BYTES >> 20} MiB")
-        if is_framed(payload):
+        if self._registry.is_framed(payload):
             return self._registry.decode(payload)
         if influx.looks_like_lines(payload):
             return influx.decode_lines(payload)
@@ -121,9 +126,10 @@ class MessageReader:
         """Text as it is, JSON and registry keys by their values, and other bytes in hex."""
         if not key:
             return ""
-        if len(key) <= _LONGEST_KEY_MESSAGE and key[0] in b'\0{"':
+        if len(key) <= _LONGEST_KEY_MESSAGE and key[0] in b'\0\1{"':
             try:
-                found = self._registry.decode(key) if is_framed(key) else decode_json(key)
+                is_framed = self._registry.is_framed(key)
+                found = self._registry.decode_key(key) if is_framed else decode_json(key)
                 if isinstance(found, Mapping) and found.keys() == {"schema", "payload"}:
                     found = found["payload"]
                 parts = found.values() if isinstance(found, Mapping) else [found]

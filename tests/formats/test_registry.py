@@ -2,6 +2,7 @@ import base64
 import io
 import json
 import threading
+import uuid
 from contextlib import closing
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -9,9 +10,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
 import fastavro
+import msgspec
+import numpy as np
 import pytest
 from google.protobuf import descriptor_pb2, message_factory, text_format, timestamp_pb2
 
+from stream_outliers.config.stream import Stream
 from stream_outliers.errors import InputError
 from stream_outliers.formats.messages import MessageReader
 from stream_outliers.formats.reasons import RegistryUnavailable
@@ -26,7 +30,11 @@ class Handler(BaseHTTPRequestHandler):
         if registry.failure == "drop":
             return
         status, body = 404, {"error_code": 40403, "message": "Schema not found"}
-        if entry := registry.entries.get(address.path):
+        subject = parse_qs(address.query).get("subject", [""])[0]
+        entry = registry.entries.get((address.path, subject)) or registry.entries.get(address.path)
+        if isinstance(entry, tuple):
+            status, body = entry
+        elif entry:
             status, body = 200, dict(entry)
             binary = body.pop("serialized", None)
             if binary and parse_qs(address.query).get("format") == ["serialized"]:
@@ -210,3 +218,58 @@ def test_options_reach_the_client(registry):
     assert registry.requests[0].headers["Authorization"] == expected
     with pytest.raises(InputError, match="colour"):
         from_messages(registry=registry.url, registry_options={"colour": "red"})
+
+
+def read_topic(registry, payloads, keys=None, headers=None):
+    stream = msgspec.convert({"topic": "pumps", "registry": registry.url}, Stream)
+    places = np.zeros(len(payloads), np.int64), np.arange(len(payloads))
+    columns = keys and (lambda: keys), None, headers and (lambda: headers)
+    return unpacked(MessageReader(stream).read(payloads, *places, *columns))
+
+
+def test_binary_keys_are_keys_and_cost_few_requests(registry):
+    registry.entries["/schemas/ids/42"] = {"schema": json.dumps(SIMPLE)}
+    registry.entries["/schemas/ids/7"] = {"schema": '"string"'}
+    longs = [(number << 24).to_bytes(8) for number in range(100, 600)]
+    uuids = [b"\0\x80" + bytes(14), b"\0\x7f" + bytes(14)]
+    keys = [*longs, *uuids, framed(avro("string", "pump-7"), 7)]
+    read = read_topic(registry, [MESSAGE] * len(keys), keys)
+    assert read.keys == [*("0x" + key.hex() for key in keys[:-1]), "pump-7"]
+    assert len(registry.requests) < 15
+
+
+@pytest.mark.parametrize(
+    ("entries", "is_framed"),
+    [
+        ({"/schemas/ids/7/versions": (200, [{"subject": "pumps-key", "version": 1}])}, True),
+        ({}, True),
+        ({"/schemas/ids/7/versions": (200, [{"subject": "orders-key", "version": 1}])}, False),
+        ({"/schemas/ids/7": (403, {"error_code": 40301})}, False),
+    ],
+)
+def test_a_long_that_fits_another_topics_schema_stays_a_long(registry, entries, is_framed):
+    registry.entries["/schemas/ids/42"] = {"schema": json.dumps(SIMPLE)}
+    registry.entries |= {"/schemas/ids/7": {"schema": '"string"'}} | entries
+    key = framed(avro("string", "p7"), 7)
+    assert read_topic(registry, [MESSAGE], [key]).keys == ["p7" if is_framed else "0x" + key.hex()]
+
+
+def test_an_id_that_a_working_registry_refuses_without_its_own_code_stalls_nothing(registry):
+    registry.entries["/schemas/ids/42"] = {"schema": json.dumps(SIMPLE)}
+    registry.entries["/schemas/types"] = 200, ["AVRO"]
+    registry.entries["/schemas/ids/9"] = registry.entries[f"/schemas/ids/{2**31}"] = 404, {}
+    read = read_topic(registry, [framed(b"", 9), framed(b"", 2**31), MESSAGE])
+    assert (read.reasons, read.values) == ([(0, "schema"), (1, "malformed")], [{"x": 1.5}])
+
+
+def test_the_subject_finds_schemas_in_other_contexts_and_ids_may_be_in_headers(registry):
+    guid, simple = uuid.uuid4(), {"schema": json.dumps(SIMPLE)}
+    registry.entries = {
+        ("/schemas/ids/42", "pumps-value"): simple,
+        ("/schemas/ids/42", "pumps-key"): {"schema": '"string"'},
+        f"/schemas/guids/{guid}": simple,
+    }
+    key = avro("string", "pump-7")
+    in_headers = [("__value_schema_id", b"\1" + guid.bytes), ("__key_schema_id", framed(b""))]
+    read = read_topic(registry, [MESSAGE, MESSAGE[5:]], [framed(key), key], [None, in_headers])
+    assert (read.keys, read.values) == (["pump-7"] * 2, [{"x": 1.5}] * 2)
