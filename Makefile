@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: demo test test-bounds lint
+.PHONY: demo test test-bounds test-kafka lint
 
 demo: .venv/.product
 	$(BIN)/stream-outliers demo $(ARGS)
@@ -12,6 +12,10 @@ test: .venv/.tools
 # Kernels check no index, so a wrong one could otherwise pass unseen.
 test-bounds: .venv/.tools
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 tests/api tests/auto tests/detectors tests/engine tests/snapshots
+
+# Needs Java 17 and Maven, which fetches Apache Kafka.
+test-kafka: .venv/.tools
+	$(BIN)/pytest -n 2 --dist loadfile --apache-kafka tests/apache tests/kafka $(ARGS)
 
 lint: .venv/.tools
 	$(BIN)/ruff check .

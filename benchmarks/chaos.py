@@ -1,6 +1,6 @@
-"""The chaos tests, for longer. Each fault takes a few seconds.
+"""The chaos tests, for longer, on three Apache Kafka brokers. Each fault takes some seconds.
 
-python -m benchmarks.chaos [--faults 50] [--seed 1]
+python -m benchmarks.chaos [--faults 200] [--seed 1] [--state shared]
 """
 
 import argparse
@@ -8,31 +8,39 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+from benchmarks.tables import print_table
+from tests.apache.chaos import REPLICATED, ClusterChaos, ClusterChaosWithoutState
+from tests.apache.cluster import Cluster
 from tests.brokers import Broker
-from tests.kafka.chaos import PARTITIONS, Chaos, ChaosWithoutState
+from tests.kafka.chaos import PARTITIONS
 from tests.kafka.daemons import Site
-from tests.mock_broker import MockBroker
 
 COLUMNS = ["alerts", "repeats", "missing", "different", "left open", "reset", "expired", "silent"]
 
 
+KINDS = {"shared": ClusterChaos, "separate": ClusterChaosWithoutState}
+
+
+def row(state, faults, seed):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Cluster(Path(folder), size=3) as cluster,
+        closing(Broker(cluster.address, cluster)) as broker,
+        closing(Site(broker, Path(folder), PARTITIONS, **REPLICATED)) as site,
+    ):
+        verdict = KINDS[state](site, seed).run(faults)
+    return [state, str(faults), *(str(verdict.get(column, "")) for column in COLUMNS)]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--faults", type=int, default=50)
+    parser.add_argument("--faults", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--state", choices=KINDS, default="shared")
     arguments = parser.parse_args()
-    print("| state | faults |", " | ".join(COLUMNS), "|")
-    print("| --- " * (2 + len(COLUMNS)) + "|")
-    for name, kind in (("shared", Chaos), ("separate", ChaosWithoutState)):
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            MockBroker() as embedded,
-            closing(Broker(embedded.address, embedded)) as broker,
-            closing(Site(broker, Path(folder), PARTITIONS)) as site,
-        ):
-            verdict = kind(site, arguments.seed).run(arguments.faults)
-        cells = [name, arguments.faults, *(verdict.get(column, "") for column in COLUMNS)]
-        print("|", " | ".join(map(str, cells)), "|", flush=True)
+    print_table(
+        ["state", "faults", *COLUMNS], row(arguments.state, arguments.faults, arguments.seed)
+    )
 
 
 if __name__ == "__main__":

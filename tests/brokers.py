@@ -1,17 +1,30 @@
-"""The `broker` fixture: an embedded cluster, or the real one that TEST_KAFKA_BROKERS names."""
+"""The `broker` fixture: the mock, Apache Kafka, or the cluster that TEST_KAFKA_BROKERS names.
+
+`--apache-kafka` starts Apache Kafka, and runs the tests that need a broker on it.
+"""
 
 import json
 import os
 import time
 import uuid
+from contextlib import ExitStack, closing
+from functools import wraps
 
 import pytest
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, TopicPartition
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    Consumer,
+    KafkaError,
+    KafkaException,
+    Producer,
+    TopicPartition,
+)
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from tests.mock_broker import MockBroker
 
-PATIENCE = int(os.environ.get("TEST_PATIENCE", 120))  # seconds; reached only when a test fails
+PATIENCE = int(os.environ.get("TEST_PATIENCE", 240))  # seconds; reached only when a test fails
+_REQUEST_SECONDS = 5
 
 
 def wait_for(condition, what="the condition", patience=PATIENCE, pause=0.1):
@@ -23,65 +36,98 @@ def wait_for(condition, what="the condition", patience=PATIENCE, pause=0.1):
     return value
 
 
+def patiently(request):
+    """Ask again while leaders and coordinators move."""
+
+    @wraps(request)
+    def ask(*arguments):
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            try:
+                return request(*arguments)
+            except KafkaException:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.3)
+
+    return ask
+
+
 class Broker:
     """What a test needs of a cluster, written apart from the product's own clients."""
 
-    def __init__(self, address, embedded=None):
-        self.address = address
-        self._embedded = embedded
-        self._settings = {"bootstrap.servers": address, "log_level": 0}
-        self._settings["reconnect.backoff.max.ms"] = 200
+    def __init__(self, address, faults=None):
+        """`faults` is the MockBroker or the Cluster, if we started it."""
+        self.address, self.faults = address, faults
+        self.is_mock = isinstance(faults, MockBroker)
+        self.settings = {"bootstrap.servers": address, "log_level": 0}
+        self.settings["reconnect.backoff.max.ms"] = 200
+        self.admin = AdminClient(self.settings)
         self.reconnect()
 
-    def reconnect(self):
+    def reconnect(self, **settings):
         """Start a new producer, as one that knew a deleted topic's sequence numbers must."""
-        self._producer = Producer(
-            self._settings | {"enable.idempotence": True, "partitioner": "murmur2_random"}
-        )
+        usual = {"enable.idempotence": True, "partitioner": "murmur2_random"}
+        self.producer = Producer(self.settings | usual | settings)
 
-    @property
-    def faults(self):
-        """The MockBroker, to inject faults with. Skips the test on a real cluster."""
-        return self._embedded or pytest.skip("faults need the embedded broker")
-
-    def topic(self, prefix="events", partitions=1):
+    def topic(self, prefix="events", partitions=1, **details):
         """Create a topic with a fresh name."""
-        name = f"{prefix}-{uuid.uuid4().hex[:8]}"
-        if self._embedded:
-            self._embedded.create_topic(name, partitions)
+        return self.create(f"{prefix}-{uuid.uuid4().hex[:8]}", partitions, **details)
+
+    def create(self, topic, partitions, **details):
+        if self.is_mock:
+            self.faults.create_topic(topic, partitions)
         else:
-            admin = AdminClient(self._settings)
-            admin.create_topics([NewTopic(name, partitions)])[name].result()
-        return name
+            admin = AdminClient(self.settings)  # an old one may wait for a broker that has gone
+            admin.create_topics([NewTopic(topic, partitions, **details)])[topic].result()
+            wait_for(lambda: self.partitions(topic), pause=0.01)
+        return topic
+
+    def make_anew(self, topic, partitions):
+        """Kafka drops the topic's commits too."""
+        if self.is_mock:
+            self.faults.delete_topic(topic)
+        else:
+            self.admin.delete_topics([topic])[topic].result()
+            wait_for(lambda: not self.partitions(topic), pause=0.01)
+        self.create(topic, partitions)
+        self.reconnect()
+
+    @patiently
+    def partitions(self, topic):
+        """Each one's leader and replicas, by number. Empty if there is no such topic."""
+        found = self.admin.list_topics(timeout=_REQUEST_SECONDS).topics.get(topic)
+        return found.partitions if found else {}
 
     def delete_records(self, topic, partition, before):
         """Act as retention does."""
-        if self._embedded:
-            return self._embedded.delete_records(topic, partition, before)
-        admin, place = AdminClient(self._settings), TopicPartition(topic, partition, before)
-        admin.delete_records([place])[place].result()
+        if self.is_mock:
+            return self.faults.delete_records(topic, partition, before)
+        [deleting] = self.admin.delete_records([TopicPartition(topic, partition, before)]).values()
+        deleting.result()
 
     def send(self, topic, events, key=None, partition=-1):
         """Deliver dicts as JSON, or bytes and None as they are. `key` names a dict's Kafka key."""
         failures = []
         for event in events:
             is_dict = isinstance(event, dict)
-            self._producer.produce(
+            self.producer.produce(
                 topic,
                 json.dumps(event) if is_dict else event,
                 str(event[key]) if key and is_dict else None,
                 partition,
                 on_delivery=lambda error, _: error and failures.append(error),
             )
-            if len(self._producer) > 50_000:
-                self._producer.flush(PATIENCE)
-        assert not self._producer.flush(PATIENCE) and not failures, failures[:1]
+            if len(self.producer) > 50_000:
+                self.producer.flush(PATIENCE)
+        assert not self.producer.flush(PATIENCE) and not failures, failures[:1]
 
+    @patiently
     def messages(self, topic):
         """Every message now in a topic, in order within each partition."""
         consumer = self._consumer("test-reader")
         try:
-            unread = set(consumer.list_topics(topic, PATIENCE).topics[topic].partitions)
+            unread = set(consumer.list_topics(topic, _REQUEST_SECONDS).topics[topic].partitions)
             consumer.assign([TopicPartition(topic, number, OFFSET_BEGINNING) for number in unread])
             messages = []
             while unread:
@@ -99,32 +145,60 @@ class Broker:
         """Every alert now in a topic, as dicts, repeats included."""
         return [json.loads(message.value()) for message in self.messages(topic)]
 
+    @patiently
     def committed(self, group, topic):
         """A group's commits, as a TopicPartition for each partition of the topic."""
         consumer = self._consumer(group)
         try:
-            numbers = sorted(consumer.list_topics(topic, PATIENCE).topics[topic].partitions)
-            return consumer.committed([TopicPartition(topic, n) for n in numbers], PATIENCE)
+            numbers = sorted(consumer.list_topics(topic, _REQUEST_SECONDS).topics[topic].partitions)
+            return consumer.committed([TopicPartition(topic, n) for n in numbers], _REQUEST_SECONDS)
         finally:
             consumer.close()
 
     def _consumer(self, group):
         reading = {"enable.partition.eof": True, "fetch.wait.max.ms": 10}
-        return Consumer(self._settings | reading | {"group.id": group, "enable.auto.commit": False})
+        return Consumer(self.settings | reading | {"group.id": group, "enable.auto.commit": False})
 
     def close(self):
-        self._producer.purge()
-        self._producer.close()
+        self.producer.purge()
+        self.producer.close()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--apache-kafka", action="store_true", help="needs Java and Maven")
+
+
+def pytest_collection_modifyitems(config, items):
+    is_apache = config.getoption("--apache-kafka")
+    is_real = is_apache or "TEST_KAFKA_BROKERS" in os.environ
+
+    def applies(item):
+        if item.get_closest_marker("apache"):
+            return is_apache
+        if item.get_closest_marker("mock"):
+            return not is_real
+        return "broker" in getattr(item, "fixturenames", ()) or not is_apache
+
+    config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
+    items[:] = filter(applies, items)
+
+
+@pytest.fixture(scope="session")
+def apache_kafka(tmp_path_factory):
+    from tests.apache.cluster import Cluster
+
+    with Cluster(tmp_path_factory.mktemp("kafka")) as cluster:
+        yield cluster
 
 
 @pytest.fixture
-def broker():
-    if address := os.environ.get("TEST_KAFKA_BROKERS"):
-        cluster = Broker(address)
-        yield cluster
-        cluster.close()
-    else:
-        with MockBroker() as embedded:
-            cluster = Broker(embedded.address, embedded)
-            yield cluster
-            cluster.close()
+def broker(request):
+    with ExitStack() as stack:
+        if request.config.getoption("--apache-kafka"):
+            faults = request.getfixturevalue("apache_kafka")
+        elif "TEST_KAFKA_BROKERS" not in os.environ:
+            faults = stack.enter_context(MockBroker())
+        else:
+            faults = None
+        address = faults.address if faults else os.environ["TEST_KAFKA_BROKERS"]
+        yield stack.enter_context(closing(Broker(address, faults)))

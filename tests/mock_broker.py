@@ -1,7 +1,8 @@
 """The embedded broker, with faults to inject."""
 
 import ctypes
-from ctypes import c_int, c_size_t
+import time
+from ctypes import c_int, c_size_t, c_void_p
 from enum import IntEnum
 
 from stream_outliers.kafka.embedded import EmbeddedBroker
@@ -46,6 +47,18 @@ class MockBroker(EmbeddedBroker):
         self._library.rd_kafka_mock_push_request_errors_array(
             self._cluster, request.value, c_size_t(times), errors
         )
+
+    def count(self, request: Request, seconds: float) -> int:
+        """How many requests of a kind arrive in this time."""
+        library, size = self._library, c_size_t()
+        library.rd_kafka_mock_start_request_tracking(self._cluster)
+        time.sleep(seconds)
+        library.rd_kafka_mock_get_requests.restype = ctypes.POINTER(c_void_p)
+        library.rd_kafka_mock_request_api_key.restype = ctypes.c_int16
+        seen = library.rd_kafka_mock_get_requests(self._cluster, ctypes.byref(size))
+        library.rd_kafka_mock_stop_request_tracking(self._cluster)
+        kinds = [library.rd_kafka_mock_request_api_key(c_void_p(at)) for at in seen[: size.value]]
+        return kinds.count(request)
 
     def accept(self, request: Request) -> None:
         """Undo `refuse`."""

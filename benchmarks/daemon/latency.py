@@ -1,9 +1,10 @@
 """From an event to its alert, through snapshots and a crash, and the cost of doing nothing.
 
-python -m benchmarks.daemon.latency
+python -m benchmarks.daemon.latency [busy] [large] [partition]
 """
 
 import json
+import sys
 import time
 from datetime import datetime
 from pathlib import Path
@@ -16,6 +17,7 @@ from benchmarks.tables import print_table
 
 PARTITIONS = 32
 SECONDS = 20
+ONE_A_BATCH = {"batch.num.messages": 1}
 
 
 def peak_megabytes(daemon):
@@ -23,13 +25,12 @@ def peak_megabytes(daemon):
     return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
 
 
-def under_load(daemon, fleet, listener, rate):
+def under_load(daemon, fleet, rate, **producing):
     """Delays in milliseconds, and what they rest on."""
-    list(fleet.live(listener, rate, 2))
     saved = daemon.metric("snapshots_total", result="saved")
-    delays = 1e3 * np.array(list(fleet.live(listener, rate, SECONDS)))
+    due, heard = fleet.live(rate, SECONDS, **producing)
     saved = daemon.metric("snapshots_total", result="saved") - saved
-    return delays, f"{len(delays)} alerts, {saved:.0f} snapshots"
+    return 1e3 * (heard - due), f"{len(due)} alerts, {saved:.0f} snapshots"
 
 
 def idle_share(daemon):
@@ -44,13 +45,18 @@ def busy_fleet():
     with open_site(8, state={"snapshot_interval": 5}) as site:
         daemon, fleet = site.start().ready(), Fleet(site, 1_000, 8)
         fleet.feed(1_500_000)
-        with fleet.listening() as listener:
-            delays, basis = under_load(daemon, fleet, listener, 50_000)
-        median, worst = np.percentile(delays, [50, 99])
-        yield (
-            "1,000 keys, 8 partitions, 50,000 a second: event to alert",
-            f"median {median:.0f} ms, p99 {worst:.0f} ms ({basis})",
-        )
+        fleet.live(20_000, 15, **ONE_A_BATCH)  # until Java has compiled the broker
+        for rate, how, producing in (
+            (20_000, "no lingering", {}),
+            (20_000, "a request for each event", ONE_A_BATCH),
+            (50_000, "no lingering", {}),
+        ):
+            delays, basis = under_load(daemon, fleet, rate, **producing)
+            median, worst = np.percentile(delays, [50, 99])
+            yield (
+                f"1,000 keys, 8 partitions, {rate:,} a second, {how}: event to alert",
+                f"median {median:.0f} ms, p99 {worst:.0f} ms ({basis})",
+            )
         yield "the same daemon, idle", idle_share(daemon)
 
 
@@ -58,29 +64,47 @@ def large_fleet():
     with open_site(PARTITIONS, state={"snapshot_interval": 10}, session_timeout=6) as site:
         daemon, fleet = site.start().ready(), Fleet(site, 10_000, PARTITIONS)
         fleet.feed(6_000_000)
-        with fleet.listening() as listener:
-            delays, basis = under_load(daemon, fleet, listener, 10_000)
-            yield (
-                "10,000 keys, 32 partitions, 10,000 a second: longest delay, which bounds a stall",
-                f"{delays.max():.0f} ms ({basis})",
-            )
-            peak = peak_megabytes(daemon)
-            daemon.kill()
-            list(fleet.live(listener, 10_000, 1))
-            fleet.spiked_at.clear()
-            daemon = site.start()
-            next(fleet.live(listener, 10_000, 120))
-            alerted_at = time.time()
+        delays, basis = under_load(daemon, fleet, 10_000)
+        yield (
+            "10,000 keys, 32 partitions, 10,000 a second: longest delay, which bounds a stall",
+            f"{delays.max():.0f} ms ({basis})",
+        )
+        peak = peak_megabytes(daemon)
+        daemon.kill()
+        daemon = site.start()
+        due, heard = fleet.live(10_000, 15)
         assigned = next(line for line in daemon.log.splitlines() if "more partition(s)" in line)
         assigned_at = datetime.fromisoformat(json.loads(assigned)["time"]).timestamp()
-        yield "after `kill -9`: assignment to first alert", f"{alerted_at - assigned_at:.1f} s"
-        fleet.fill(1)
-        fleet.await_reader()
-        yield "after `kill -9`: assignment to no lag", f"{time.time() - assigned_at:.1f} s"
+        caught_up_at = heard[heard - due < 0.1].min()
+        yield "after `kill -9`: assignment to first alert", f"{heard.min() - assigned_at:.1f} s"
+        yield "after `kill -9`: assignment to no lag", f"{caught_up_at - assigned_at:.1f} s"
         yield "peak resident memory", f"{max(peak, peak_megabytes(daemon)):.0f} MB"
         sizes = [path.stat().st_size for path in site.snapshots()]
         yield "snapshot size for a key", f"{np.mean(sizes) * PARTITIONS / 10_000 / 1e3:.1f} kB"
 
 
+def large_partition():
+    with open_site(1, state={"snapshot_interval": 5, "memory_mb": 700}) as site:
+        daemon, fleet = site.start().ready(), Fleet(site, 12_000, 1)
+        fleet.feed(6_000_000)
+        delays, basis = under_load(daemon, fleet, 10_000)
+        yield (
+            "12,000 keys in one partition, 10,000 a second: longest delay",
+            f"{delays.max():.0f} ms ({basis})",
+        )
+        saving = peak_megabytes(daemon)
+        daemon.stop()
+        daemon = site.start().says("restored from a snapshot").ready()
+        time.sleep(2)
+        steady = psutil.Process(daemon.process.pid).memory_info().rss / 1e6
+        yield (
+            "its resident memory: steady, at a snapshot, at a restore",
+            f"{steady:.0f}, {saving:.0f} and {peak_megabytes(daemon):.0f} MB",
+        )
+
+
+CASES = {"busy": busy_fleet, "large": large_fleet, "partition": large_partition}
+
 if __name__ == "__main__":
-    print_table(["`run`, one field", "measured"], *busy_fleet(), *large_fleet())
+    rows = [row for name in sys.argv[1:] or CASES for row in CASES[name]()]
+    print_table(["`run`, one field", "measured"], *rows)

@@ -49,7 +49,7 @@ def confluent(brokers, topic, group, alerts_topic):
 def kafka_python(brokers, topic, group, alerts_topic):
     from kafka import KafkaConsumer, KafkaProducer
 
-    connection = {"bootstrap_servers": brokers, "api_version": (2, 3)}
+    connection = {"bootstrap_servers": brokers}
     reading = {"auto_offset_reset": "earliest", "auto_commit_interval_ms": 500}
     consumer = KafkaConsumer(topic, group_id=group, **connection, **reading)
     producer, judge = KafkaProducer(**connection), half_space_trees()
@@ -63,12 +63,7 @@ def kafka_python(brokers, topic, group, alerts_topic):
 def quix(brokers, topic, group, alerts_topic):
     """The models stay in memory: Quix's own state would cost it more."""
     from quixstreams import Application
-    from quixstreams.models.topics import TopicAdmin, TopicConfig
 
-    # At the start Quix asks for the topics' settings, a request that the embedded broker lacks.
-    TopicAdmin.inspect_topics = lambda _, topic_names, timeout: dict.fromkeys(
-        topic_names, TopicConfig(num_partitions=1, replication_factor=1)
-    )
     app = Application(
         brokers,
         consumer_group=group,

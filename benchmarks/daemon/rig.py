@@ -1,44 +1,57 @@
-"""A simulated fleet on the embedded broker, and the processes that read it."""
+"""A simulated fleet on Apache Kafka, and the processes that read it."""
 
+import atexit
 import json
 import os
 import signal
 import tempfile
 import time
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from functools import cache
 from pathlib import Path
+from threading import Thread
 
 import numpy as np
 import psutil
 from confluent_kafka import OFFSET_END, Consumer, Producer, TopicPartition
 
-from stream_outliers.kafka.embedded import EmbeddedBroker
+from tests.apache.cluster import Cluster
 from tests.brokers import Broker, wait_for
 from tests.kafka.daemons import Site
 
-ROUND_PER_PARTITION = 40_000  # messages; the embedded broker keeps about 70,000 of this size
+ROUND_PER_PARTITION = 40_000  # messages in a backlog
 _PAYLOAD = b'{"device":"%s","ts":%d,"value":%.3f%s}'
+
+
+@cache
+def _cluster():
+    """One broker for the whole command, with Java's optimising compiler."""
+    stack = ExitStack()
+    atexit.register(stack.close)
+    folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+    return stack.enter_context(Cluster(folder, java_options=["-XX:TieredStopAtLevel=4"]))
 
 
 @contextmanager
 def open_site(partitions, detector="auto", state=None, session_timeout=60):
     """The session is long by default, since a process is suspended while its backlog is written."""
+    cluster = _cluster()
     with (
         tempfile.TemporaryDirectory() as folder,
-        EmbeddedBroker() as embedded,
-        closing(Broker(embedded.address, embedded)) as broker,
+        closing(Broker(cluster.address, cluster)) as broker,
         closing(Site(broker, Path(folder), partitions)) as site,
     ):
         kafka = {"session_timeout": session_timeout, "from_beginning": True}
         site.configure(kafka=kafka, state=state, detector=[{"type": detector}])
         yield site
+        broker.admin.delete_topics([site.topic])[site.topic].result()
 
 
 class Fleet:
     """Keys that report in turn, once a minute each: a level, a daily cycle and Gaussian noise."""
 
     def __init__(self, site, keys, partitions, one_off_share=0.0, fields=1):
-        self.site, self.sent, self.spiked_at = site, 0, {}
+        self.site, self.sent = site, 0
         self._names = [b"sensor-%d" % number for number in range(keys)]
         self._partitions, self._one_off_share = partitions, one_off_share
         self._random = np.random.default_rng(0)
@@ -46,11 +59,12 @@ class Fleet:
         self._fields = fields
         self.backlog = ROUND_PER_PARTITION * min(partitions, keys) * 4 // (3 + fields)
         self._levels = self._random.uniform(10, 100, keys)
-        settings = {"bootstrap.servers": site.broker.address, "log_level": 0}
-        self._producer = Producer(settings | {"queue.buffering.max.messages": 0})
+        self._settings = {"bootstrap.servers": site.broker.address, "log_level": 0}
+        self._settings["queue.buffering.max.messages"] = 0
+        self._producer = Producer(self._settings)
 
-    def send(self, count, spike=False):
-        """With `spike`, one event is a gross fault, and `spiked_at` notes when it was produced."""
+    def events(self, count, spike_every=None):
+        """The next events, as (payload, key, partition), and the spikes' rows by key and time."""
         steps, numbers = np.divmod(np.arange(self.sent, self.sent + count), len(self._names))
         values = self._levels[numbers] + np.sin(steps * (2 * np.pi / 1440) + numbers)
         values += self._random.normal(0, 0.3, count)
@@ -58,22 +72,22 @@ class Fleet:
         times, partitions = (1_800_000_000 + 60 * steps).tolist(), numbers % self._partitions
         for row in np.flatnonzero(self._random.random(count) < self._one_off_share).tolist():
             names[row] = b"visitor-%d" % (self.sent + row)
-        if spike:
-            values[row := self._random.integers(count)] += 100
-            self.spiked_at[names[row].decode(), times[row]] = time.monotonic()
-        produce, topic = self._producer.produce, self.site.topic
+        spikes = {}
+        for first in range(0, count - spike_every + 1, spike_every) if spike_every else ():
+            values[row := first + int(self._random.integers(spike_every))] += 100
+            spikes[names[row].decode(), times[row]] = row
         others = self._random.normal(50, 1, (count, self._fields - 1)).tolist()
-        for name, at, value, other, partition in zip(
-            names, times, values.tolist(), others, partitions.tolist(), strict=True
-        ):
-            payload = _PAYLOAD % (name, at, value, self._more_fields % tuple(other))
-            produce(topic, payload, name, partition)
-        self._producer.poll(0)
+        payloads = [
+            _PAYLOAD % (name, at, value, self._more_fields % tuple(other))
+            for name, at, value, other in zip(names, times, values.tolist(), others, strict=True)
+        ]
         self.sent += count
+        return list(zip(payloads, names, partitions.tolist(), strict=True)), spikes
 
     def fill(self, count):
         for first in range(0, count, 20_000):
-            self.send(min(20_000, count - first))
+            for event in self.events(min(20_000, count - first))[0]:
+                self._producer.produce(self.site.topic, *event)
             self._producer.flush()
 
     def await_reader(self):
@@ -99,32 +113,35 @@ class Fleet:
         self.await_reader()
         return 1e6 * (cpu_seconds(family) - before) / count
 
-    @contextmanager
-    def listening(self):
-        """Yields a consumer at the end of the alerts topic."""
-        settings = {"bootstrap.servers": self.site.broker.address, "group.id": "listener"}
-        settings |= {"fetch.wait.max.ms": 2, "enable.auto.commit": False}
-        with closing(Consumer(settings)) as listener:
-            listener.assign([TopicPartition(self.site.alerts_topic, n, OFFSET_END) for n in (0, 1)])
-            listener.poll(1)
-            yield listener
+    def live(self, rate, seconds, **producing):
+        """Send each event at its own moment, with no lingering, and time the spikes' alerts.
 
-    def live(self, listener, rate, seconds):
-        """Send `rate` events a second, and yield each spike's seconds until its alert is read.
-
-        Events go 500 at a time: the embedded broker hands out one batch of a partition a fetch, and
-        searches for it from the start, so that smaller batches would measure the broker.
+        Returns when each spike was due and when its alert was read, in seconds since the epoch.
+        A producer that falls behind therefore counts against us.
         """
-        began, bursts = time.monotonic(), 0
-        while (elapsed := time.monotonic() - began) < seconds:
-            if elapsed * rate >= 500 * bursts:
-                self.send(500, spike=bursts % (rate // 10_000) == 0)
-                bursts += 1
-            for message in listener.consume(100, 0.002):
-                alert = json.loads(message.value())
-                at = int(np.datetime64(alert["time"].removesuffix("Z"), "s").astype(int))
-                if produced := self.spiked_at.pop((alert["key"], at), None):
-                    yield time.monotonic() - produced
+        events, spikes = self.events(rate * seconds, spike_every=rate // 20)
+        producer, heard = Producer(self._settings | {"linger.ms": 0} | producing), {}
+        reading = {"bootstrap.servers": self.site.broker.address, "group.id": "listener"}
+        with closing(Consumer(reading | {"enable.auto.commit": False})) as listener:
+            listener.assign([TopicPartition(self.site.alerts_topic, n, OFFSET_END) for n in (0, 1)])
+            producer.list_topics(self.site.topic)
+            listener.poll(1)
+            began = time.time()
+            sending = Thread(target=self._send_evenly, args=(producer, events, began, rate))
+            sending.start()
+            while (message := listener.poll(1)) or sending.is_alive():
+                if message and (alert := json.loads(message.value()))["time"]:
+                    at = int(np.datetime64(alert["time"].removesuffix("Z"), "s").astype(int))
+                    heard.setdefault((alert["key"], at), time.time())
+        return np.array([(began + spikes[at] / rate, heard[at]) for at in spikes if at in heard]).T
+
+    def _send_evenly(self, producer, events, began, rate):
+        for row, event in enumerate(events):
+            if (early := began + row / rate - time.time()) > 0:
+                time.sleep(early)
+            producer.produce(self.site.topic, *event)
+        producer.flush()
+        self.await_reader()
 
 
 def cpu_seconds(processes):

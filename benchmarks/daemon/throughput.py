@@ -19,8 +19,7 @@ BACKLOG = PARTITIONS * ROUND_PER_PARTITION
 
 
 def ours(keys, warm_up, *flags, detector="auto", fields=1, rounds=3):
-    # Each change of members takes the embedded broker a session timeout.
-    with open_site(PARTITIONS, detector, session_timeout=8) as site:
+    with open_site(PARTITIONS, detector) as site:
         daemon, fleet = site.start(*flags).ready(), Fleet(site, keys, PARTITIONS, fields=fields)
         if "--workers" in flags:
             daemon.says("partition(s) of", 2)

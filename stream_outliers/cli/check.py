@@ -1,5 +1,6 @@
 """The `check` command."""
 
+from contextlib import closing
 from typing import TYPE_CHECKING
 
 import click
@@ -30,8 +31,9 @@ def check(path: str, offline: bool) -> None:
     from stream_outliers.formats.messages import MessageReader
     from stream_outliers.formats.sources.chunks import Chunk
     from stream_outliers.formats.sources.hints import Hints
+    from stream_outliers.kafka.clients.access_rules import missing_rights
     from stream_outliers.kafka.clients.connect import open_client, sample
-    from stream_outliers.kafka.processes.settings import complete
+    from stream_outliers.kafka.processes.settings import complete, input_topics
 
     config = complete(load_config(path))
     readers = [MessageReader(stream) for stream in config.stream]
@@ -43,6 +45,9 @@ def check(path: str, offline: bool) -> None:
     if offline:
         return
 
+    with closing(client.browser()) as browser:
+        for missing in missing_rights(browser, kafka, input_topics(config)):
+            _say(str(missing), "yellow")
     unread = []
     for stream, reader in zip(config.stream, readers, strict=True):
         found = sample(client, stream.topic, _MESSAGES)
@@ -56,6 +61,7 @@ def check(path: str, offline: bool) -> None:
                 records.offsets,
                 records.keys,
                 records.timestamps,
+                records.headers,
             )
             _show_messages(records, read)
             batches += read

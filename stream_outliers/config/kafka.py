@@ -1,5 +1,6 @@
 """Settings of the Kafka connection and of checkpoints."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -10,6 +11,7 @@ from stream_outliers.errors import InputError
 
 MAX_WORKERS = 256
 TOPIC_PATTERN = r"^[A-Za-z0-9._-]{1,249}$"
+_SAFE_URL = r"https://|http://(localhost|127\.0\.0\.1)(:\d+)?/"
 
 Topic = Annotated[str, Meta(pattern=TOPIC_PATTERN)]
 
@@ -30,6 +32,8 @@ class KafkaSettings(Settings, frozen=True, kw_only=True):
     sasl_username: Name | None = None
     sasl_password: Name | None = None
     sasl_password_file: Name | None = None
+    oauth_token_url: Name | None = None
+    oauth_scope: Name | None = None
     ssl_ca_file: Name | None = None
     ssl_certificate_file: Name | None = None
     ssl_key_file: Name | None = None
@@ -44,9 +48,27 @@ class KafkaSettings(Settings, frozen=True, kw_only=True):
         has_tls_files = self.ssl_ca_file or self.ssl_certificate_file
         if has_tls_files and not self.security_protocol.endswith("SSL"):
             raise ValueError("the ssl_ settings need security_protocol SSL or SASL_SSL")
+        if self.oauth_token_url:
+            if self.sasl_mechanism != "OAUTHBEARER" or not self.sasl_username:
+                raise ValueError(
+                    'oauth_token_url needs sasl_mechanism = "OAUTHBEARER", and the client\'s id '
+                    "as sasl_username"
+                )
+            if not re.match(_SAFE_URL, self.oauth_token_url):
+                raise ValueError(
+                    "oauth_token_url is sent the secret, so it must start with https://"
+                )
 
     def __repr__(self) -> str:
         return f"KafkaSettings(brokers={self.brokers!r}, ...)"  # the rest may hold secrets
+
+    @property
+    def is_static(self) -> bool:
+        return bool({"group.instance.id", "group_instance_id"} & set(self.options))
+
+    @property
+    def has_classic_groups(self) -> bool:
+        return self.options.get("group.protocol") != "consumer"
 
     def secret(self, name: Literal["sasl_password", "ssl_key_password"]) -> str | None:
         """A secret, from its file if one is named."""

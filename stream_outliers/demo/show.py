@@ -46,7 +46,12 @@ class _Show:
         broker.create_topic(alerts_topic)
         self._kafka_address = f"{broker.address}, topics {topic} and {alerts_topic}"
 
-        kafka = KafkaSettings(brokers=broker.address, group=_GROUP, alerts_topic=alerts_topic)
+        kafka = KafkaSettings(
+            brokers=broker.address,
+            group=_GROUP,
+            alerts_topic=alerts_topic,
+            options={"fetch.wait.max.ms": 10},  # this broker lets an empty fetch run its full time
+        )
         client = open_client(kafka, _GROUP)
         self._writer = parts.enter_context(closing(EventWriter(client, topic)))
         self._browser = parts.enter_context(closing(client.browser()))

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Collection
+from contextlib import closing
 from dataclasses import replace
 from operator import itemgetter
 
@@ -17,9 +18,9 @@ from stream_outliers.engine.scoring.arrivals import Arrivals, PlacedAlert
 from stream_outliers.engine.scoring.scorer import Scorer
 from stream_outliers.engine.scoring.trace import Trace
 from stream_outliers.engine.snapshots.fingerprint import fingerprint
-from stream_outliers.engine.snapshots.loading import load
+from stream_outliers.engine.snapshots.loading import Loader
 from stream_outliers.engine.snapshots.members import StateError
-from stream_outliers.engine.snapshots.saving import save
+from stream_outliers.engine.snapshots.saving import Saver, Write
 from stream_outliers.engine.state import StreamState
 from stream_outliers.engine.stats import EngineStats
 from stream_outliers.engine.timing.clock import new_clocks
@@ -82,21 +83,38 @@ class Engine:
         self._silence.reconsider()
 
     def save(self, partition: int) -> bytes:
-        return b"".join(save(self._state, partition))
+        pieces: list[bytes | memoryview] = []
+        with closing(self.saver(partition, pieces.extend)) as saver:
+            while saver.left:
+                saver.step()
+        return b"".join(pieces)
 
     def load(self, partition: int, data: bytes | memoryview) -> None:
         """Replace a partition's state with what `save` gave, or raise StateError."""
+        with closing(self.loader(partition)) as loader:
+            for _ in loader.feed(data):
+                pass
+            loader.finish()
+
+    def saver(self, partition: int, write: Write) -> Saver:
+        """`save`, in steps between batches. Close it."""
+        return Saver(self._state, partition, write)
+
+    def loader(self, partition: int) -> Loader:
+        """`load`, in steps between batches. Closing it unfinished drops the partition."""
+
+        def done(is_whole: bool) -> None:
+            return self._silence.reconsider() if is_whole else self.drop(partition)
+
         self.drop(partition)
-        try:
-            load(self._state, partition, memoryview(data))
-        except StateError:
-            self.drop(partition)
-            raise
+        return Loader(self._state, partition, done)
 
     def drop(self, partition: int) -> None:
         """Forget a partition. Its incidents go on with whoever takes it over."""
         state = self._state
         state.reach_partition(partition)
+        for saver in [saver for saver in state.savers if saver.partition == partition]:
+            saver.close()
         moved = state.remove(state.keys.in_partition(partition), "reset")
         self._fleet_endings += self._fleet.forget(moved)
         state.clocks[partition] = new_clocks(1)[0]

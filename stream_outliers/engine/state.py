@@ -1,6 +1,7 @@
 """Everything that an engine remembers about one stream."""
 
 import logging
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -22,6 +23,9 @@ from stream_outliers.engine.stats import EngineStats
 from stream_outliers.engine.timing.clock import new_clocks
 from stream_outliers.engine.timing.mutes import Mutes
 from stream_outliers.engine.timing.order import RECENT
+
+if TYPE_CHECKING:
+    from stream_outliers.engine.snapshots.saving import Saver
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +50,13 @@ class StreamState:
         self.incidents = OpenIncidents(stream.name or file or "", stream.topic, file)
         self.clocks = new_clocks(1)
         self.shared = [SharedState(detector, self.fields) for detector in self.detectors]
+        self.savers: set[Saver] = set()  # snapshots under way
+        self.loading: set[int] = set()  # partitions that are restored in part
+
+    def before_change(self, slots: Ints) -> None:
+        """Call before these keys' blocks or recent events change."""
+        for saver in self.savers:
+            saver.write_keys(slots)
 
     def reach_partition(self, partition: int) -> None:
         if partition >= len(self.clocks):
@@ -67,6 +78,7 @@ class StreamState:
 
     def remove(self, slots: Ints, outcome: Outcome) -> list[Alert]:
         """Forget keys, and return the alerts that resolve their incidents."""
+        self.before_change(slots)
         alerts = self.incidents.close(slots.tolist(), outcome)
         self.blocks.release(slots)
         leaders = self.clocks["leader"]
@@ -83,7 +95,7 @@ class StreamState:
         """Make room if the budget is nearly spent. Young keys have a budget of their own."""
         alerts = []
         for young_only in True, False:
-            if excess := self.account.excess(young_only):
+            if not self.loading and (excess := self.account.excess(young_only)):
                 slots, records = self.keys.live(), self.keys.records
                 if young_only:
                     slots = slots[self.blocks.layout_table["young"][records["layout"][slots]] != 0]
@@ -108,7 +120,7 @@ class StreamState:
 
     def forget_unused_names(self) -> None:
         """Fields that no key has, once there may be many."""
-        if self.fields.needs_sweep:
+        if self.fields.needs_sweep and not self.loading:
             gone = self.fields.keep_only(self.blocks.fields_in_use())
             for records in (each for one in self.shared for each in one.of_partition.values()):
                 for name in gone & records.keys():

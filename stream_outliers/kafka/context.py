@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from stream_outliers.alert import digest
 from stream_outliers.config.root import Config
 from stream_outliers.events import Observer
-from stream_outliers.kafka.clients.broker_lookups import BrokerLookups
+from stream_outliers.kafka.clients.broker_lookups import BrokerLookups, TopicEnds
 from stream_outliers.kafka.clients.interface import Member, Partition
 from stream_outliers.kafka.delivery.send_queue import SendQueue
 from stream_outliers.kafka.partition_state import PartitionState
+from stream_outliers.kafka.reading.pacing import Pacing
 from stream_outliers.kafka.reading.pipeline import Pipeline
 from stream_outliers.kafka.recovery.store import Store
 
@@ -25,7 +26,8 @@ class Context:
     store: Store | None
     store_thread: ThreadPoolExecutor
     pipelines: dict[str, Pipeline]
-    first_ends: dict[Partition, int]  # where the input ended when this process began to watch it
+    first_seen: dict[str, TopicEnds]  # the input when this process began to watch it
+    pacing: Pacing = field(default_factory=Pacing)
     states: dict[Partition, PartitionState] = field(default_factory=dict)
 
     def pipelines_of(self, topic: str) -> list[Pipeline]:

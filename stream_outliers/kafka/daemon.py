@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Collection
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from stream_outliers.config.root import Config
 from stream_outliers.engine.engine import MemoryBudget
@@ -47,32 +47,27 @@ class Daemon:
         self._takeover = Takeover(context)
         self._tasks = Tasks()
         self._topics: list[str] = []
+        self._detour: list[str] = []  # to subscribe to for one join
         self._joined = self._ready = False
         self._out_of_range: set[Partition] = set()
         self._resume_at: dict[str, float] = {}  # for topics whose registry is unavailable
         self._turned_at = self._ticked_at = self._audited_at = time.monotonic()
 
     def run(self, requests: Requests) -> None:
-        context = self._context
-        while not requests.stop and not self._is_finished():
-            self._subscribe()
-            for records in context.member.poll(self._patience()):
-                self._take(records)
-            self._check_membership()
-            context.send_queue.pump()
-            self._restart(self._out_of_range, save=True)
-            if requests.reload and "reload" not in self._tasks:
-                requests.reload = False
-                self._tasks.start("reload", reload(context, self._load, self._budget, self._retire))
-            self._schedule()
-            self._tasks.step()
-            self._steer()
-            context.observer.heartbeat()
+        with closing(self._tasks):  # the store thread would wait for ever for half a snapshot
+            while not requests.stop and not self._is_finished():
+                self._turn(requests)
         self._stop()
 
     def assigned(self, partitions: list[Partition]) -> None:
+        kafka, watched = self._context.config.kafka, input_topics(self._context.config)
+        topics, self._detour = sorted({at.topic for at in partitions}), []
+        if kafka.is_static and kafka.has_classic_groups and not self._joined and topics != watched:
+            # Kafka hands a static member its old partitions, whatever it asks for (KAFKA-12759).
+            # Only a change of subscription after that has the group share them out anew.
+            self._detour = topics
         self._joined = True
-        self._takeover.add([at for at in partitions if at.topic in self._topics])
+        self._takeover.add([at for at in partitions if at.topic in watched])
         if partitions:
             log.info("assigned %d more partition(s)", len(partitions))
 
@@ -86,8 +81,27 @@ class Daemon:
     def out_of_range(self, partition: Partition) -> None:
         self._out_of_range.add(partition)
 
+    def failed(self, error: BrokerError) -> None:
+        self._progress.stalls.note_failure(error)
+
+    def _turn(self, requests: Requests) -> None:
+        context = self._context
+        self._subscribe()
+        self._read()
+        self._check_membership()
+        context.send_queue.pump()
+        self._restart(self._out_of_range, save=True)
+        self._out_of_range.clear()
+        if requests.reload and "reload" not in self._tasks:
+            requests.reload = False
+            self._tasks.start("reload", reload(context, self._load, self._budget, self._retire))
+        self._schedule()
+        self._tasks.step()
+        self._steer()
+        context.observer.heartbeat()
+
     def _subscribe(self) -> None:
-        if self._topics != (topics := input_topics(self._context.config)):
+        if self._topics != (topics := self._detour or input_topics(self._context.config)):
             self._topics = topics
             self._context.member.subscribe(topics, self)
 
@@ -96,6 +110,19 @@ class Daemon:
             return _DELIVERY_POLL_SECONDS
         is_busy = self._tasks or self._context.send_queue or not self._ready
         return _BUSY_POLL_SECONDS if is_busy else _IDLE_POLL_SECONDS
+
+    def _read(self) -> None:
+        context = self._context
+        polled = context.member.poll(self._patience(), context.pacing.limit)
+        if not polled:
+            return self._progress.stalls.note_empty_poll()
+        began = time.monotonic()
+        for records in polled:
+            self._take(records)
+        has_river = any(
+            each.type == "river" for stream in context.config.stream for each in stream.detector
+        )
+        context.pacing.note(sum(map(len, polled)), time.monotonic() - began, has_river)
 
     def _take(self, records: Records) -> None:
         context, topic = self._context, records.topic
@@ -113,17 +140,17 @@ class Daemon:
 
     def _schedule(self) -> None:
         context, tasks, now = self._context, self._tasks, time.monotonic()
-        states = list(context.states.values())
         if self._takeover.pending:
             tasks.start("recover", self._takeover.run())
         if now - self._ticked_at >= _TICK_SECONDS or self._progress.has_just_read_to_end():
             self._ticked_at = now
             self._progress.tick(now)
-            tasks.start("commit", self._checkpoints.commit(states))
+            self._restart(self._progress.made_anew(), save=False)
+            tasks.start("commit", self._checkpoints.commit(list(context.states.values())))
             tasks.start("save", self._checkpoints.save_due())
         elif self._takeover.has_loaded and "commit" not in tasks:
             self._takeover.has_loaded = False  # a first commit is not kept waiting; its retries are
-            tasks.start("commit", self._checkpoints.commit(states))
+            tasks.start("commit", self._checkpoints.commit(list(context.states.values())))
         if now - self._audited_at >= _AUDIT_SECONDS and context.send_queue.brokers_reachable:
             self._audited_at = now
             tasks.start("audit", self._announcer.audit())
@@ -152,7 +179,7 @@ class Daemon:
 
     def _is_settled(self) -> bool:
         is_live = all(state.is_live for state in self._context.states.values())
-        return self._joined and is_live and not self._takeover.pending
+        return self._joined and is_live and not (self._takeover.pending or self._detour)
 
     def _is_finished(self) -> bool:
         return self._progress.until_end and self._is_settled() and self._progress.has_reached_end()
@@ -178,7 +205,6 @@ class Daemon:
             self._context.member.hold(ours)
             self._release(ours, save)
             self._takeover.add(ours)
-        self._out_of_range.clear()
 
     def _retire(self, topic: str) -> None:
         """A topic is no longer watched: its incidents end here."""
@@ -204,7 +230,6 @@ class Daemon:
         context = self._context
         context.observer.condition("startup", "stopping")
         self._progress.tick(time.monotonic())
-        self._tasks = Tasks()
         self._checkpoints.hand_over(list(context.states.values()))
         undelivered = len(context.send_queue)
         if undelivered:

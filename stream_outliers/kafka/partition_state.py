@@ -30,6 +30,7 @@ class PartitionState:
         self.position = self.alerts_from = point.alerts_from  # position: the next offset to score
         self.end = point.end  # of the log, when last looked up
         self.starts: dict[str, int] = {}  # of each stream's replay
+        self.inherited = point.metadata.snapshots if point.metadata else ()
         self.committed: Commit | None = None
         self.committed_at = 0.0
 
@@ -37,7 +38,7 @@ class PartitionState:
         self.save_now = False  # the last snapshot would not lead to the present state
         self.replay_seconds = 0.0  # that the messages since the last snapshot took to score
         self.save_seconds = 0.0  # that the last snapshot took
-        self.saved_at = time.monotonic()
+        self.loaded_at = self.saved_at = time.monotonic()
 
     @property
     def offset(self) -> int:

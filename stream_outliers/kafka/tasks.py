@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Generator
 from concurrent.futures import Future
+from contextlib import closing
 from typing import TypeVar
 
 Result = TypeVar("Result")
@@ -24,10 +25,11 @@ def pause(seconds: float) -> Task:
 
 def complete(task: Task, deadline: float, wait: Callable[[], None]) -> None:
     """Run a task to its end, or abandon it at the deadline."""
-    for _ in task:
-        if time.monotonic() > deadline:
-            return
-        wait()
+    with closing(task):
+        for _ in task:
+            if time.monotonic() > deadline:
+                return
+            wait()
 
 
 class Tasks:
@@ -46,7 +48,12 @@ class Tasks:
         self._running.setdefault(name, task)
 
     def cancel(self, name: str) -> None:
-        self._running.pop(name, None)
+        if task := self._running.pop(name, None):
+            task.close()
+
+    def close(self) -> None:
+        for name in list(self._running):
+            self.cancel(name)
 
     def step(self) -> None:
         for name, task in list(self._running.items()):

@@ -2,6 +2,7 @@
 
 import random
 import signal
+import sys
 import time
 from collections import Counter
 from contextlib import contextmanager
@@ -34,14 +35,16 @@ class Chaos:
 
     def configure(self, state=None, **stream):
         # The embedded broker forgets to answer a suspended member, which gives up after this long.
-        kafka = {"from_beginning": True, "options": {"max.poll.interval.ms": 8_000}}
+        options = {"max.poll.interval.ms": 8_000} if self.site.broker.is_mock else {}
+        kafka = {"from_beginning": True, "options": options}
         state = {"snapshot_interval": 1} | (state or {})
         self.site.configure(kafka=kafka, state=state, **{"detector": [{"type": "auto"}]} | stream)
 
     def run(self, faults):
         """Apply this many faults, every kind in turn, and let the workers finish."""
         self.send(200)
-        self.workers = [self.start() for _ in range(3)]
+        first = self.start().says("joining the group")  # it compiles the kernels for all
+        self.workers = [first, self.start(), self.start()]
         self.await_progress()
         feeder = Thread(target=self._feed)
         feeder.start()
@@ -52,6 +55,7 @@ class Chaos:
                         getattr(self, name)()
                         self.faults[name] += 1
                         self.await_progress()
+                        print(self.faults.total(), name, file=sys.stderr)
         finally:
             self._calm.set()
             feeder.join()
@@ -97,6 +101,8 @@ class Chaos:
         """Until as much is committed as has been sent by now."""
         sent = self._sent
         self.workers[-1].until(lambda: self.site.committed() >= sent, "progress")
+        for worker in self.workers:
+            assert worker.process.poll() is None, worker.log
 
     def join(self):
         self.workers.append(self.start())
@@ -111,12 +117,12 @@ class Chaos:
 
     def suspend(self):
         with self._suspended([self.random.choice(self.workers).ready()]):
-            time.sleep(session_timeout() + self.random.uniform(1.5, 3))
+            time.sleep(session_timeout(self.site.broker) + self.random.uniform(1.5, 3))
 
     def outage(self):
         with self._sending:
             self.site.broker.faults.go_down()
-            time.sleep(self.random.uniform(0.5, 2 * session_timeout()))
+            time.sleep(self.random.uniform(0.5, 2 * session_timeout(self.site.broker)))
             self.site.broker.faults.come_up()
 
     def refuse_writes(self):
@@ -140,7 +146,7 @@ class Chaos:
     def damage_snapshots(self):
         with self._suspended(self.workers):
             for folder in {path.parent for path in self.site.folder.rglob("*.snapshot")}:
-                for path in sorted(folder.iterdir())[-self.random.choice([1, 2]) :]:
+                for path in sorted(folder.glob("*.snapshot"))[-self.random.choice([1, 2]) :]:
                     path.write_bytes(path.read_bytes()[:-100])
             self.kill()
 

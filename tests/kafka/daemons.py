@@ -27,18 +27,14 @@ _PLACE = Message.partition, Message.offset
 START = 1_800_000_000
 
 
-def is_real_cluster():
-    return bool(os.environ.get("TEST_KAFKA_BROKERS"))
+def session_timeout(broker):
+    """Short, as every rebalance of the mock takes this long. By default Kafka's least is 6."""
+    return 2 if broker.is_mock else 4 if broker.faults else 6
 
 
-def session_timeout():
-    """Short, as every rebalance of the embedded broker takes this long. Kafka's least is 6."""
-    return 6 if is_real_cluster() else 2
-
-
-def options_for(client):
-    """Spares kafka-python the seconds in which it finds the embedded broker's version out."""
-    return {"api_version": "2.3"} if client == "kafka-python" and not is_real_cluster() else {}
+def options_for(client, broker):
+    """Spares kafka-python the seconds in which it finds the mock's version out."""
+    return {"api_version": "2.3"} if client == "kafka-python" and broker.is_mock else {}
 
 
 def readings(steps, keys=("a", "b", "c", "d"), faults=()):
@@ -154,10 +150,10 @@ class Daemon:
 class Site:
     """A topic, its alerts topic, a configuration file, and the daemons started with it."""
 
-    def __init__(self, broker, folder, partitions=2):
-        self.broker, self.folder, self.daemons = broker, folder, []
-        self.topic = broker.topic(partitions=partitions)
-        self.alerts_topic = broker.topic("alerts", partitions=2)
+    def __init__(self, broker, folder, partitions=2, client="confluent", **details):
+        self.broker, self.folder, self.daemons, self.client = broker, folder, [], client
+        self.topic = broker.topic(partitions=partitions, **details)
+        self.alerts_topic = broker.topic("alerts", partitions=2, **details)
         self.group, self.state = f"group-{self.topic}", folder / "state"
         self.config = folder / "config.toml"
         self.configure()
@@ -168,10 +164,14 @@ class Site:
 
     def configure(self, streams=None, kafka=None, state=None, **stream):
         usual = {"brokers": self.broker.address, "group": self.group}
-        usual |= {"alerts_topic": self.alerts_topic, "session_timeout": session_timeout()}
-        usual |= {"options": options_for((kafka or {}).get("client"))}
+        usual |= {
+            "alerts_topic": self.alerts_topic,
+            "session_timeout": session_timeout(self.broker),
+        }
+        kafka = usual | {"client": self.client} | (kafka or {})
+        kafka["options"] = options_for(kafka["client"], self.broker) | kafka.get("options", {})
         tables = {
-            "kafka": usual | (kafka or {}),
+            "kafka": kafka,
             "state": {"location": str(self.state)} | (state or {}),
             "observe": {"metrics": 0},
             "stream": streams or [self.stream(**stream)],
@@ -212,7 +212,7 @@ class Site:
         operator = Consumer(
             settings
             | {
-                "session.timeout.ms": 1000 * session_timeout(),
+                "session.timeout.ms": 1000 * session_timeout(self.broker),
                 "heartbeat.interval.ms": 200,
                 "enable.auto.commit": False,
             }

@@ -1,11 +1,8 @@
 """The stored snapshot of format 1, and the stream that it was taken of.
 
-`python -m tests.kafka.format_1` writes it anew. Do that only before the format's first release:
-afterwards, a failing test means that users' snapshots need a migration.
+A failing test means that users' snapshots need a migration: never write it anew.
 """
 
-import json
-import lzma
 from pathlib import Path
 
 import msgspec
@@ -14,7 +11,6 @@ import numpy as np
 from stream_outliers.batch import Batch
 from stream_outliers.config.stream import Stream
 from stream_outliers.engine.engine import Engine
-from stream_outliers.kafka.recovery import snapshot
 
 SNAPSHOT = Path(__file__).with_name("format_1.snapshot.xz")
 ALERTS = Path(__file__).with_name("format_1.alerts.json")
@@ -56,17 +52,3 @@ def resume(engine):
         | {"offset": alert.source.offset, "score": alert.score}
         for alert in engine.process(events(TAKEN_AT, END))
     ]
-
-
-def main():
-    states, alerts = {}, {}
-    for name, engine in engines().items():
-        engine.process(events(0, TAKEN_AT))
-        states[name] = snapshot.State(engine.fingerprint, engine.save(0))
-        alerts[name] = resume(engine)
-    SNAPSHOT.write_bytes(lzma.compress(b"".join(snapshot.encode(TAKEN_AT, states))))
-    ALERTS.write_text(json.dumps(alerts, indent=1) + "\n")
-
-
-if __name__ == "__main__":
-    main()

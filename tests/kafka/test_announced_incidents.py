@@ -77,5 +77,6 @@ def test_commit_metadata_of_format_1_is_read_and_none_outgrows_the_brokers_limit
     )
     usual = {"fingerprint": "f", "origin": 7, "initial_partitions": 2, "alerts_topic": "alerts"}
     assert read_metadata(stored) == CommitMetadata(**usual, snapshots=("b", "a"), marks=(4, 0))
+    assert read_metadata(stored + "\0}\ufffd") == read_metadata(stored)
     assert len(CommitMetadata(**usual, marks=(10**12,) * 1_000).encode()) <= 4096
     assert read_metadata("") is read_metadata("another program's") is None

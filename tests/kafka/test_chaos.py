@@ -7,6 +7,7 @@ import pytest
 from tests.kafka.chaos import PARTITIONS, Chaos, ChaosWithoutState
 
 pytestmark = [
+    pytest.mark.mock,
     pytest.mark.skipif(sys.platform != "linux", reason="limits another process's file size"),
     pytest.mark.parametrize("site", [PARTITIONS], indirect=True, ids=["six partitions"]),
 ]

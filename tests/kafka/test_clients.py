@@ -7,6 +7,7 @@ from contextlib import closing, suppress
 
 import pytest
 from confluent_kafka import KafkaError
+from confluent_kafka.admin import NewPartitions
 from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssignor
 from msgspec.structs import replace
 
@@ -30,8 +31,8 @@ def client(request, broker):
     settings = KafkaSettings(
         brokers=broker.address,
         client=request.param,
-        session_timeout=session_timeout(),
-        options=options_for(request.param),
+        session_timeout=session_timeout(broker),
+        options=options_for(request.param, broker),
     )
     return open_client(settings, f"group-of-{broker.topic()}")
 
@@ -41,7 +42,7 @@ class Joined:
 
     def __init__(self, client, topic):
         self.member = client.member()
-        self.owned, self.beyond, self.offsets = set(), [], []
+        self.owned, self.beyond, self.offsets, self.failures = set(), [], [], []
         self.member.subscribe([topic], self)
 
     def assigned(self, partitions):
@@ -53,6 +54,9 @@ class Joined:
 
     def lost(self, partitions):
         self.owned.difference_update(partitions)
+
+    def failed(self, error):
+        self.failures.append(str(error))
 
     def out_of_range(self, partition):
         self.beyond.append(partition)
@@ -105,6 +109,7 @@ def test_a_member_reads_only_from_where_it_is_started(broker, client):
     assert broker.committed(client.group, partition.topic)[0].offset < 0
 
 
+@pytest.mark.mock
 def test_a_start_right_after_the_assignment_skips_nothing_on_a_slow_broker(broker, client):
     partition = Partition(broker.topic(), 0)
     for _ in range(9):
@@ -118,7 +123,8 @@ def test_a_start_right_after_the_assignment_skips_nothing_on_a_slow_broker(broke
 
 
 @pytest.mark.parametrize("client", ["confluent"], indirect=True)  # its errors come as messages
-def test_a_refused_fetch_moves_no_position(broker, client, caplog):
+@pytest.mark.mock
+def test_a_refused_fetch_moves_no_position(broker, client):
     partition = Partition(broker.topic(), 0)
     broker.send(partition.topic, [b"x"] * 3)
     with closing(Joined(client, partition.topic)) as joined:
@@ -126,7 +132,7 @@ def test_a_refused_fetch_moves_no_position(broker, client, caplog):
         joined.start(partition, 1)
         joined.until(lambda: joined.offsets == [1, 2])
         broker.faults.refuse(Request.FETCH, KafkaError.TOPIC_AUTHORIZATION_FAILED)
-        joined.until(lambda: "Kafka consumer" in caplog.text)
+        joined.until(lambda: joined.failures)
         assert joined.member.positions([partition]) == {partition: 3}
 
 
@@ -152,8 +158,9 @@ def test_a_commit_keeps_its_metadata_and_reports_a_refusal(broker, client, wait)
         joined.until(accepted.done)
         assert accepted.exception() is None
 
-        broker.faults.refuse(Request.COMMIT, KafkaError.OFFSET_METADATA_TOO_LARGE)
-        refused = joined.member.commit({partition: Commit(6, "")}, wait)
+        if broker.is_mock:
+            broker.faults.refuse(Request.COMMIT, KafkaError.OFFSET_METADATA_TOO_LARGE)
+        refused = joined.member.commit({partition: Commit(6, "x" * 5_000)}, wait)
         joined.until(refused.done)
         assert isinstance(refused.exception(), BrokerError)
         assert browser.committed([partition]) == {partition: Commit(5, '{"a": 1}')}
@@ -162,12 +169,14 @@ def test_a_commit_keeps_its_metadata_and_reports_a_refusal(broker, client, wait)
 def test_a_member_gives_a_share_to_a_newcomer_and_can_commit_it_first(broker, client, monkeypatch):
     topic = broker.topic(partitions=2)
     other = open_client(replace(client.settings, client="confluent", options={}), client.group)
-    # The embedded broker turns away a follower that answers after the leader, so delay the leader.
-    broker.faults.slow_down(100)
-    assign = CooperativeStickyAssignor.assign
-    monkeypatch.setattr(
-        CooperativeStickyAssignor, "assign", lambda *a: time.sleep(0.3) or assign(*a)
-    )
+    if (
+        broker.is_mock
+    ):  # it turns away a follower that answers after the leader, so delay the leader
+        broker.faults.slow_down(100)
+        assign = CooperativeStickyAssignor.assign
+        monkeypatch.setattr(
+            CooperativeStickyAssignor, "assign", lambda *a: time.sleep(0.3) or assign(*a)
+        )
     with closing(Joined(client, topic)) as first:
         first.until(lambda: len(first.owned) == 2)
         with closing(Joined(other, topic)) as second:
@@ -180,6 +189,32 @@ def test_a_member_gives_a_share_to_a_newcomer_and_can_commit_it_first(broker, cl
             assert broker.committed(client.group, topic)[given.number].metadata == "on revocation"
 
 
+@pytest.mark.apache
+def test_added_partitions_are_assigned_even_if_the_join_outlasts_a_poll(
+    broker, client, monkeypatch
+):
+    option = {
+        "confluent": "topic.metadata.refresh.interval.ms",
+        "kafka-python": "metadata_max_age_ms",
+    }
+    options = {option[client.settings.client]: 200}
+    topic, client = (
+        broker.topic(),
+        open_client(replace(client.settings, options=options), client.group),
+    )
+    assign, delays = CooperativeStickyAssignor.assign, [0.5]
+    with closing(Joined(client, topic)) as joined:
+        joined.until(lambda: joined.owned)
+        monkeypatch.setattr(
+            CooperativeStickyAssignor,
+            "assign",
+            lambda *a: time.sleep(delays.pop() if delays else 0) or assign(*a),
+        )
+        broker.admin.create_partitions([NewPartitions(topic, 2)])[topic].result()
+        joined.until(lambda: len(joined.owned) == 2)
+
+
+@pytest.mark.mock
 def test_a_sender_reports_each_letter_and_outlives_a_refusal(broker, client):
     topic = broker.topic(partitions=8)
     letter = Outgoing(topic, b"pump-7", b"alert", [("owner", b"us")])
@@ -196,6 +231,7 @@ def test_a_sender_reports_each_letter_and_outlives_a_refusal(broker, client):
     ]
 
 
+@pytest.mark.mock
 def test_abandoned_letters_are_reported_as_failed(broker, client):
     letter, reports = Outgoing(broker.topic(), None, b"alert", []), []
     with closing(client.sender()) as sender:

@@ -8,6 +8,7 @@ from tests.kafka.daemons import by_id, in_one_go, readings, unresolved
 FAULTS = [("a", range(240, 243)), ("b", range(298, 305)), ("c", [350])]
 
 
+@pytest.mark.mock
 @pytest.mark.parametrize("gap", GAPS)
 @pytest.mark.parametrize("site", [1], indirect=True, ids=["one partition"])
 def test_a_crash_between_two_steps(site, gap):
@@ -27,7 +28,7 @@ def test_a_crash_between_two_steps(site, gap):
     assert "cannot use" not in site.run_to_end().log
     assert by_id(site.alerts()) == by_id(in_one_go(site))
     assert len(by_id(site.alerts())) >= 6 and not unresolved(site.alerts())
-    assert len(site.snapshots()) <= 2
+    assert len(list(site.state.rglob("*.snapshot*"))) <= 2  # drafts included
 
 
 def test_a_crash_during_the_warm_up_keeps_the_first_boundary(site):

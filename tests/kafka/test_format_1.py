@@ -10,11 +10,13 @@ from tests.kafka.format_1 import ALERTS, SNAPSHOT, TAKEN_AT, engines, resume
 
 
 def test_a_snapshot_of_format_1_resumes_with_the_same_alerts():
-    states = snapshot.decode(lzma.decompress(SNAPSHOT.read_bytes()), TAKEN_AT)
+    with lzma.open(SNAPSHOT) as file:
+        fingerprints, chunks = snapshot.read(lambda size: file.read(size or -1), TAKEN_AT)
+    states = dict(chunks)
     expected = json.loads(ALERTS.read_text())
     for name, engine in engines().items():
-        assert states[name].fingerprint == engine.fingerprint
-        engine.load(0, states[name].data)
+        assert fingerprints[name] == engine.fingerprint
+        engine.load(0, states[name])
         known = {alert["id"] for alert in expected[name]}
         # Format 1's release had no update for an incident that becomes critical.
         assert [a for a in resume(engine) if a["id"] in known or a["status"] != "update"] == [

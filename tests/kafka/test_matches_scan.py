@@ -12,7 +12,10 @@ from tests.kafka.daemons import ROOT, readings
 MACHINE = "nab/data/realKnownCause/machine_temperature_system_failure.csv"
 MOTES = "sensor_network/single_hop.csv"
 
-pytestmark = pytest.mark.parametrize("site", [1], indirect=True, ids=["one partition"])
+pytestmark = [
+    pytest.mark.mock,
+    pytest.mark.parametrize("site", [1], indirect=True, ids=["one partition"]),
+]
 
 
 def comparable(alert):

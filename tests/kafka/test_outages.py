@@ -14,6 +14,7 @@ FAULTY = readings(400, faults=[("a", range(300, 303))])
 
 
 @pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.mock
 def test_no_offset_is_committed_past_a_refused_alert(site, client):
     site.configure(kafka={"client": client})
     site.broker.send(site.topic, FAULTY, partition=0)
@@ -31,6 +32,7 @@ def test_no_offset_is_committed_past_a_refused_alert(site, client):
     daemon.until(lambda: daemon.get("/readyz")[0] == 200)
 
 
+@pytest.mark.mock
 def test_reading_stops_while_too_many_alerts_wait_and_a_stop_then_fails(site):
     site.configure(field={"x": {"max": 0}}, state={"snapshot_interval": 1e6})
     site.send(readings(1, [str(number) for number in range(40_000)]))
@@ -42,6 +44,7 @@ def test_reading_stops_while_too_many_alerts_wait_and_a_stop_then_fails(site):
 
 
 @pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.mock
 def test_an_outage_is_ridden_out(site, client):
     site.configure(kafka={"client": client})
     site.broker.faults.go_down()
@@ -80,6 +83,7 @@ def test_keys_that_all_stop_fall_silent_with_one_fleet_alert(site):
     assert [(alert["key"], alert["status"]) for alert in fleet] == [(None, "open")]
 
 
+@pytest.mark.mock
 def test_a_refused_dead_letter_blocks_nothing(site):
     site.configure(kafka={"dead_letter_topic": site.broker.topic("dead")})
     site.broker.send(site.topic, [b"{", *readings(10)], partition=0)
@@ -88,6 +92,7 @@ def test_a_refused_dead_letter_blocks_nothing(site):
     assert site.committed() == 41
 
 
+@pytest.mark.mock
 def test_failed_snapshots_and_commits_are_reported_and_alerts_go_on(site):
     site.configure(state={"snapshot_interval": 0.1})
     daemon = site.start("--from-beginning").ready()

@@ -22,7 +22,7 @@ def test_damaged_snapshots_give_way_to_the_spare_and_then_to_history(site):
     assert len(site.snapshots()) == 4  # for each partition, the latest and a spare
 
     for folder in {path.parent for path in site.snapshots()}:
-        cut_in_half(max(folder.iterdir()))
+        cut_in_half(max(folder.glob("*.snapshot")))
     site.send(readings(range(300, 400), faults=FAULTS))
     site.run_to_end().says("cut short").says("restored from a spare")
 
@@ -90,11 +90,9 @@ def test_a_topic_made_anew_under_a_running_daemon_is_scored_from_its_start(site,
     site.send(readings(1000, faults=[("b", [999])]))
     daemon = site.start("--from-beginning")
     daemon.until(lambda: site.committed() == 4000)
-    site.broker.faults.delete_topic(site.topic)
-    site.broker.faults.create_topic(site.topic, 2)
-    site.broker.reconnect()
+    site.broker.make_anew(site.topic, 2)
     site.send(readings(350, faults=FAULTS))
-    daemon.says("truncated or made anew")
+    daemon.says("made anew")
     story = [("a", "open"), ("a", "recovered"), ("b", "open"), ("b", "reset")]
     daemon.until(lambda: site.story() == story)
 
@@ -106,3 +104,21 @@ def test_offsets_that_an_operator_rewound_are_scored_again(site):
     site.commit_as_operator([TopicPartition(site.topic, number, 0) for number in (0, 1)])
     site.start("--until-end").ends()
     assert site.alerts() == first + first
+
+
+@pytest.mark.apache  # the mock keeps too few messages
+def test_keys_in_many_slices_are_saved_under_load_and_restored_whole(site):
+    keys, faults = (
+        [f"pump-{number}" for number in range(1_500)],
+        [("pump-7", [59]), ("pump-1499", [61])],
+    )
+    site.configure(state={"snapshot_interval": 0.1, "history": 0})
+    daemon = site.start("--from-beginning").ready()
+    for step in range(0, 60, 5):
+        site.broker.send(site.topic, readings(range(step, step + 5), keys, faults), partition=0)
+    daemon.until(lambda: any(path.stat().st_size > 20e6 for path in site.snapshots()))
+    daemon.until(lambda: site.committed() == 90_000)
+    daemon.kill()
+    site.broker.send(site.topic, readings(range(60, 62), keys, faults), partition=0)
+    assert "cannot use" not in site.run_to_end().says("restored from a snapshot").log
+    assert {key for key, step in site.story() if step == "open"} >= {"pump-7", "pump-1499"}

@@ -4,7 +4,9 @@ import json
 import socket
 
 import pytest
+from confluent_kafka.admin import NewPartitions
 
+from tests.brokers import wait_for
 from tests.kafka.daemons import CLIENTS, by_id, readings
 
 FAULT = range(300, 303)
@@ -42,13 +44,13 @@ def test_a_new_group_learns_from_history_and_announces_only_what_is_still_open(s
 
 
 def test_a_missing_topic_is_named_and_waited_for_and_then_none_of_it_is_history(site):
-    site.topic, faults = f"later-{site.topic}", site.broker.faults
+    site.topic = f"later-{site.topic}"
     site.configure(kafka={"options": {"topic.metadata.refresh.interval.ms": 200}})
     daemon = site.start().says(f"the topic '{site.topic}' does not exist")
     status, reason = daemon.get("/readyz")
     assert status == 503 and "does not exist" in reason
 
-    faults.create_topic(site.topic, 2)
+    site.broker.create(site.topic, 2)
     site.send(readings(400, faults=[("a", FAULT)]))
     daemon.until(lambda: site.story() == [("a", "open"), ("a", "recovered")])
     daemon.until(lambda: daemon.get("/readyz")[0] == 200)
@@ -56,11 +58,13 @@ def test_a_missing_topic_is_named_and_waited_for_and_then_none_of_it_is_history(
 
 def test_an_empty_topic_ends_at_once_and_an_added_partition_is_never_muted(site):
     site.start("--until-end").ends()
-    # The embedded broker adds partitions only by making the topic anew, which drops its commits.
-    commits = site.broker.committed(site.group, site.topic)
-    site.broker.faults.delete_topic(site.topic)
-    site.broker.faults.create_topic(site.topic, 3)
-    site.commit_as_operator(commits)
+    if site.broker.is_mock:  # it adds partitions only by making the topic anew
+        commits = site.broker.committed(site.group, site.topic)
+        site.broker.make_anew(site.topic, 3)
+        site.commit_as_operator(commits)
+    else:
+        site.broker.admin.create_partitions([NewPartitions(site.topic, 3)])[site.topic].result()
+        wait_for(lambda: len(site.broker.partitions(site.topic)) == 3)
     site.broker.send(site.topic, readings(400, faults=[("a", FAULT)]), partition=2)
     site.start("--until-end").ends()
     assert site.story() == [("a", "open"), ("a", "recovered")]
@@ -131,6 +135,7 @@ def test_without_a_writable_home_the_results_are_the_same(site):
         (["--topic", "absent", "--until-end"], "'absent' does not exist"),
     ],
 )
+@pytest.mark.mock
 def test_a_mistake_is_named_without_a_traceback(site, flags, message):
     with socket.create_server(("127.0.0.1", 0)) as busy:
         given = [flag.format(file=site.config, busy=busy.getsockname()[1]) for flag in flags]

@@ -12,6 +12,8 @@ from stream_outliers.kafka.clients.interface import BrokerError
 from tests.kafka.daemons import CLIENTS, readings
 from tests.kafka.gateway import gateway
 
+pytestmark = pytest.mark.mock
+
 PASSWORD, WRONG_PASSWORD = "correct horse", "battery staple"
 
 

@@ -20,6 +20,7 @@ def released(tmp_path_factory):
     return {"launcher": launcher, "environment": {"PYTHONPATH": str(folder)}}
 
 
+@pytest.mark.mock
 @pytest.mark.parametrize("site", [1], indirect=True, ids=["one partition"])
 def test_an_open_incident_and_the_windows_outlast_an_upgrade_without_history(site, released):
     stop, faults = 1_000, [("a", range(998, 1_003)), ("b", [1_020])]

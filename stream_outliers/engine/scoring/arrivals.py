@@ -27,6 +27,7 @@ class Arrivals:
         """Notes the arrivals in `state`, and settles the batch's times."""
         self.batch, self.events_before = batch, state.stats.events
         self.slots = slots = state.keys.slots_of(batch)
+        state.before_change(slots)
         self.columns = state.fields.columns(batch.fields)
         summaries, timing = np.empty((3, len(batch)), np.int64), np.zeros(len(batch), np.int8)
         salts = state.fields.rules["salt"][self.columns.field_of]

@@ -12,7 +12,6 @@ import numpy as np
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from stream_outliers.alert import Alert
-from stream_outliers.engine.snapshots.members import StateError
 
 VERSION = 2
 SLICE_BYTES = 4 << 20
@@ -80,13 +79,11 @@ def take_frame(data: memoryview, kind: type[Frame]) -> tuple[Frame, memoryview]:
 
 
 def read_slices(header: Header, data: memoryview) -> Iterator[Slice]:
-    key_type, left = descr_to_dtype(header.key_layout), header.keys
-    block_types = [descr_to_dtype(layout) for layout in header.block_layouts]
-    while left > 0:
+    key_type = descr_to_dtype(header.key_layout)
+    while len(data):
         head, data = take_frame(data, SliceHead)
+        block_type = descr_to_dtype(header.block_layouts[head.block_layout])
         keys = np.frombuffer(data, key_type, len(head.names))
-        blocks = np.frombuffer(data, block_types[head.block_layout], len(keys), keys.nbytes)
+        blocks = np.frombuffer(data, block_type, len(keys), keys.nbytes)
         yield Slice(head, keys, blocks)
-        data, left = data[keys.nbytes + blocks.nbytes :], left - len(keys)
-    if left or len(data):
-        raise StateError("it is damaged: its length is wrong")
+        data = data[keys.nbytes + blocks.nbytes :]

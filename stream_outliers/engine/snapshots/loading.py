@@ -1,6 +1,7 @@
 """Restoring one partition's state from a snapshot of this release or an earlier one."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import msgspec
 import numpy as np
@@ -22,17 +23,6 @@ from stream_outliers.engine.snapshots.migrations import MIGRATIONS
 from stream_outliers.engine.state import StreamState
 
 
-def load(state: StreamState, partition: int, data: memoryview) -> None:
-    """Restore a partition that the state does not hold. On StateError, drop what was restored."""
-    try:
-        header, slices = _open(state, data)
-        _Loader(state, partition, header).load(slices)
-    except StateError:
-        raise
-    except (msgspec.DecodeError, ValueError, IndexError) as error:
-        raise StateError(f"it is damaged: {error}") from error
-
-
 def _open(state: StreamState, data: memoryview) -> tuple[Header, Iterator[Slice]]:
     version = take_frame(data, Versioned)[0].version
     if version == 1:
@@ -49,16 +39,59 @@ def _open(state: StreamState, data: memoryview) -> tuple[Header, Iterator[Slice]
     return header, slices
 
 
-class _Loader:
-    def __init__(self, state: StreamState, partition: int, header: Header) -> None:
-        self._state, self._partition, self._header = state, partition, header
-        self._due = [step for name, step in MIGRATIONS.items() if name not in header.migrations]
+@contextmanager
+def _damage_named() -> Iterator[None]:
+    try:
+        yield
+    except StateError:
+        raise
+    except (msgspec.DecodeError, ValueError, IndexError) as error:
+        raise StateError(f"it is damaged: {error}") from error
 
-    def load(self, slices: Iterator[Slice]) -> None:
-        state, partition, header = self._state, self._partition, self._header
-        numbers = np.array([state.fields.number(name) for name in header.fields], np.int64)
-        for piece in slices:
-            self._load_slice(piece, numbers)
+
+class Loader:
+    """Restores a partition that the state does not hold, while batches of others go on.
+
+    `done` is told in the end whether that succeeded.
+    """
+
+    def __init__(self, state: StreamState, partition: int, done: Callable[[bool], None]) -> None:
+        self._state, self._partition, self._done = state, partition, done
+        self._header: Header | None = None
+        self._loaded, self._is_whole = 0, False
+        state.loading.add(partition)
+
+    def feed(self, data: bytes | memoryview) -> Iterator[None]:
+        """Take the next whole frames, with a step for each slice. Raises StateError."""
+        state = self._state
+        with _damage_named():
+            if self._header is None:
+                self._header, slices = _open(state, memoryview(data))
+                names = self._header.migrations
+                self._due = [step for name, step in MIGRATIONS.items() if name not in names]
+            else:
+                slices = read_slices(self._header, memoryview(data))
+            numbers = np.array(list(map(state.fields.number, self._header.fields)), np.int64)
+            for piece in slices:
+                self._load_slice(piece, numbers)
+                self._loaded += len(piece.keys)
+                yield
+
+    def finish(self) -> None:
+        """Raises StateError."""
+        header = self._header
+        if header is None or (header.version > 1 and header.keys != self._loaded):
+            raise StateError("it is damaged: its length is wrong")
+        with _damage_named():
+            self._load_header(header)
+        self._is_whole = True
+
+    def close(self) -> None:
+        self._state.loading.discard(self._partition)
+        self._done(self._is_whole)
+
+    def _load_header(self, header: Header) -> None:
+        state, partition = self._state, self._partition
         self._copy("clock", header.clock.array(), state.clocks[partition : partition + 1])
         leader = self._slots(header.leader)
         state.clocks["leader"][partition] = leader[0] if len(leader) else -1

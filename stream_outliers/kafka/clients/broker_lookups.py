@@ -5,7 +5,15 @@ from collections.abc import Callable, Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple, TypeVar
 
-from stream_outliers.kafka.clients.interface import Browser, Client, MissingTopicError, Partition
+from stream_outliers.kafka.clients.interface import (
+    BrokerError,
+    Browser,
+    Client,
+    DeniedError,
+    MissingTopicError,
+    Partition,
+    Topic,
+)
 
 Result = TypeVar("Result")
 
@@ -25,22 +33,35 @@ class BrokerLookups:
         self._browser.close()
 
 
-class EndOffsets(NamedTuple):
-    """The input topics at one moment."""
+class TopicEnds(NamedTuple):
+    """An input topic at one moment."""
 
+    topic: Topic
+    ends: dict[Partition, int]  # of partitions with a leader
+    wall_time: float
+
+
+class Inputs(NamedTuple):
     taken_at: float
-    ends: dict[Partition, int]
-    missing: list[MissingTopicError]
+    topics: dict[str, TopicEnds]
+    problems: list[BrokerError]  # each concerns one topic, and leaves the rest usable
+
+    def ends(self) -> dict[Partition, int]:
+        return {at: end for seen in self.topics.values() for at, end in seen.ends.items()}
 
 
-def end_offsets(
-    browser: Browser, topics: Collection[str], known: Collection[Partition] = ()
-) -> EndOffsets:
-    """The ends of the `known` partitions, and of all partitions of the other topics."""
-    taken_at, partitions, missing = time.monotonic(), list(known), []
-    for topic in set(topics).difference(partition.topic for partition in known):
+def look_at_inputs(
+    browser: Browser, names: Collection[str], only: Collection[Partition] | None = None
+) -> Inputs:
+    inputs = Inputs(time.monotonic(), {}, [])
+    for name in names:
         try:
-            partitions += browser.partitions(topic)
-        except MissingTopicError as error:
-            missing.append(error)
-    return EndOffsets(taken_at, browser.ends(partitions) if partitions else {}, missing)
+            topic = browser.describe(name)
+        except (MissingTopicError, DeniedError) as error:
+            inputs.problems.append(error)
+            continue
+        led = [at for at in topic.led if only is None or at in only]
+        inputs.topics[name] = TopicEnds(topic, browser.ends(led), time.time())
+        if topic.leaderless:
+            inputs.problems.append(BrokerError(f"{min(topic.leaderless)} has no leader"))
+    return inputs

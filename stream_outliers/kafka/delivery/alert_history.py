@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 
 OWNER_HEADER = "stream-outliers-owner"  # tells one input partition's alerts from all others
 _UNMARKED_TAIL = 200_000  # alerts to look back over when no commit says where to start
+_UNREAD = -1
 
 _decode = msgspec.json.Decoder(Alert).decode
 
@@ -49,8 +50,6 @@ def read_announced(
 
 def read_news(browser: Browser, topic: str, marks: Mapping[bytes, Marks]) -> tuple[News, Marks]:
     """The owners' alerts past their marks, and the marks from now on."""
-    with suppress(BrokerError):  # deliveries report it, if it matters
-        browser.create_topic(topic)
     polls, read_to = _read(browser, topic, marks)
     return [each for news in polls for each in news], read_to
 
@@ -58,20 +57,20 @@ def read_news(browser: Browser, topic: str, marks: Mapping[bytes, Marks]) -> tup
 def _read(
     browser: Browser, topic: str, marks: Mapping[bytes, Marks | None]
 ) -> tuple[Iterator[News], Marks]:
-    logs = browser.spans(browser.partitions(topic))
+    found = browser.describe(topic)
+    logs = browser.spans(found.led)
 
     def start(at: Partition, some: Marks | None) -> int:
-        if some is None:
-            return logs[at].stop - _UNMARKED_TAIL // len(logs)
-        if at.number >= len(some) or some[at.number] > logs[at].stop:
-            return 0  # the partition is new, or the topic was made anew
-        return some[at.number]
+        mark = _UNREAD if some is None else some[at.number] if at.number < len(some) else 0
+        if at not in logs:  # it has no leader, and is read on later
+            return mark
+        if mark == _UNREAD:
+            return logs[at].stop - _UNMARKED_TAIL // len(found.partitions)
+        return mark if mark <= logs[at].stop else 0  # the topic was made anew
 
-    starts = {owner: [start(at, some) for at in logs] for owner, some in marks.items()}
-    unread = {
-        at: range(max(span.start, min(each[at.number] for each in starts.values())), span.stop)
-        for at, span in logs.items()
-    }
+    starts = {owner: [start(at, some) for at in found.partitions] for owner, some in marks.items()}
+    firsts = [min(each) for each in zip(*starts.values(), strict=True)]
+    unread = {at: range(max(span.start, firsts[at.number]), span.stop) for at, span in logs.items()}
 
     def polls() -> Iterator[News]:
         for records in browser.read(unread):
@@ -85,4 +84,4 @@ def _read(
                         news.append((owner, Entry(_decode(payload or b""), number, offset)))
             yield news
 
-    return polls(), [span.stop for span in logs.values()]
+    return polls(), [logs[at].stop if at in logs else firsts[at.number] for at in found.partitions]

@@ -9,7 +9,8 @@ import numpy as np
 
 from stream_outliers.alert import Alert, Outcome, closed, gravity
 from stream_outliers.batch import Batch
-from stream_outliers.kafka.clients.interface import BrokerError, Outgoing, Partition
+from stream_outliers.config.kafka import KafkaSettings
+from stream_outliers.kafka.clients.interface import BrokerError, Browser, Outgoing, Partition
 from stream_outliers.kafka.context import Context
 from stream_outliers.kafka.delivery.alert_history import OWNER_HEADER, read_news
 from stream_outliers.kafka.delivery.announced_incidents import raised_at
@@ -87,6 +88,7 @@ class Announcer:
     def audit(self) -> Task:
         """Read the alerts topic on, to move the marks and to notice a stale worker's alerts."""
         context = self._context
+        context.lookups.ask(create_outputs, context.config.kafka)
         by_owner = {context.owner(at): state.announced for at, state in context.states.items()}
         marks = {
             owner: each.read_to for owner, each in by_owner.items() if each.read_to is not None
@@ -123,8 +125,17 @@ class Announcer:
         context, alert = self._context, state.announced.admit(raised)
         if alert is None:
             return
-        key = None if alert.key is None else alert.key.encode()
+        key = (alert.key or alert.stream).encode()  # a compacted topic takes nothing without one
         headers = [(OWNER_HEADER, context.owner(state.partition))]
         message = Outgoing(str(context.config.kafka.alerts_topic), key, _encode(alert), headers)
         context.send_queue.post(message, state.partition)
         context.observer.alerted([alert])
+
+
+def create_outputs(browser: Browser, settings: KafkaSettings) -> None:
+    """At the start, and again if they are deleted."""
+    for topic in filter(None, [settings.alerts_topic, settings.dead_letter_topic]):
+        try:
+            browser.create_topic(topic)
+        except BrokerError as error:
+            log.warning("messages to '%s' may be refused: %s", topic, error)

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
@@ -41,7 +41,7 @@ class SendQueue:
         self._clear()
 
     def _clear(self) -> None:
-        self._pending: OrderedDict[int, _Pending] = OrderedDict()
+        self._pending: dict[int, _Pending] = {}
         self._lanes: dict[bytes | None, deque[_Pending]] = {}
         self._ready: list[_Pending] = []
         self._refused: list[_Pending] = []
@@ -66,9 +66,9 @@ class SendQueue:
         self.posted += 1
         self._enqueue(_Pending(self.posted, message, partition, dead_at))
 
-    def has_delivered(self, posted: int) -> bool:
-        """Whether all is delivered that had been posted when `posted` had this value."""
-        return not self._pending or next(iter(self._pending)) > posted
+    def oldest_waiting(self) -> dict[Partition, int]:
+        """For each input partition, the value that `posted` took with its oldest undelivered."""
+        return {entry.partition: entry.number for entry in reversed(self._pending.values())}
 
     def pump(self, wait: float = 0.0) -> None:
         """Take the delivery reports, and send what they make possible."""

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from stream_outliers.config.root import Config
 from stream_outliers.engine.engine import MemoryBudget
 from stream_outliers.errors import InputError, RunError
-from stream_outliers.kafka.clients.broker_lookups import end_offsets
+from stream_outliers.kafka.clients.broker_lookups import look_at_inputs
 from stream_outliers.kafka.clients.interface import Browser, Partition
 from stream_outliers.kafka.context import Context
 from stream_outliers.kafka.processes.settings import input_topics, reloadable
@@ -30,7 +30,7 @@ def reload(
     try:
         config = reloadable(context.config, load())
         added = set(input_topics(config)).difference(old_topics)
-        ends = (yield from result_of(context.lookups.ask(end_offsets, added))).ends if added else {}
+        inputs = yield from result_of(context.lookups.ask(look_at_inputs, added))
         pipelines = yield from result_of(
             compiler.submit(build_pipelines, config.stream, budget, dict(context.pipelines))
         )
@@ -47,7 +47,8 @@ def reload(
 
     for topic in set(old_topics).difference(input_topics(config)):
         retire(topic)
-    context.first_ends.update(ends)
+    context.first_seen.update(inputs.topics)
+    context.pacing.restart()
     _switch(context, config, pipelines, beginnings)
     context.observer.configured(config.stream)
     context.observer.happened("reload_applied")
@@ -60,8 +61,8 @@ def _is_new(context: Context, pipeline: Pipeline) -> bool:
 
 
 def _beginnings(browser: Browser, topics: set[str]) -> dict[Partition, int]:
-    partitions = [partition for topic in topics for partition in browser.partitions(topic)]
-    return {at: log.start for at, log in browser.spans(partitions).items()} if partitions else {}
+    partitions = [partition for topic in topics for partition in browser.describe(topic).led]
+    return {at: log.start for at, log in browser.spans(partitions).items()}
 
 
 def _switch(

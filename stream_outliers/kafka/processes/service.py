@@ -5,28 +5,33 @@ import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from typing import TypeVar
 
+from stream_outliers.config.kafka import KafkaSettings
 from stream_outliers.config.root import Config
 from stream_outliers.engine.engine import MemoryBudget
 from stream_outliers.errors import InputError
 from stream_outliers.events import Observer
-from stream_outliers.kafka.clients.broker_lookups import BrokerLookups, end_offsets
+from stream_outliers.kafka.clients.access_rules import missing_rights
+from stream_outliers.kafka.clients.broker_lookups import BrokerLookups, Inputs, look_at_inputs
 from stream_outliers.kafka.clients.connect import open_client
 from stream_outliers.kafka.clients.interface import (
     BATCH_MESSAGES,
     BrokerError,
     Browser,
     CredentialsError,
+    MissingTopicError,
 )
 from stream_outliers.kafka.context import Context
 from stream_outliers.kafka.daemon import Daemon
+from stream_outliers.kafka.delivery.announcer import create_outputs
 from stream_outliers.kafka.delivery.send_queue import SendQueue
 from stream_outliers.kafka.processes.settings import input_topics
 from stream_outliers.kafka.processes.signals import Requests
 from stream_outliers.kafka.reading.pipeline import build_pipelines
-from stream_outliers.kafka.recovery.store import open_store
+from stream_outliers.kafka.recovery.storage import open_storage
+from stream_outliers.kafka.recovery.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -47,17 +52,18 @@ def serve(
     observer.configured(config.stream)
     observer.heartbeat(busy=True)
     client = open_client(kafka, group)
-    store = open_store(config.state.location, kafka.brokers, group)
+    storage = open_storage(config.state.location, kafka.brokers, group)
     with ExitStack() as stack:
         lookups = stack.enter_context(closing(BrokerLookups(client)))
         topics, waiting = input_topics(config), (observer, requests, until_end)
-        found = _patiently(lambda: lookups.ask(end_offsets, topics).result(), *waiting)
+        found = _patiently(lambda: lookups.ask(_first_look, kafka, topics).result(), *waiting)
         if found is None:
             return
-        if found.missing and until_end:
-            raise InputError(str(found.missing[0]))
-        if kafka.dead_letter_topic:
-            lookups.ask(_create_dead_letter_topic, kafka.dead_letter_topic)
+        cluster, inputs = found
+        if until_end and (problem := next(iter(inputs.problems), None)):
+            raise InputError(str(problem)) if isinstance(problem, MissingTopicError) else problem
+        store = Store(storage, group, cluster) if storage else None
+        lookups.ask(create_outputs, kafka)
         # Before joining: the group would wait for a member that is busy compiling.
         budget = MemoryBudget(config.state.memory_mb, kafka.workers)
         with requests.nothing_to_save():
@@ -78,18 +84,20 @@ def serve(
             store,
             store_thread,
             pipelines,
-            found.ends,
+            inputs.topics,
         )
         # Leaving the group revokes the partitions. After a failure, their state is not to be saved.
         stack.callback(context.states.clear)
         Daemon(context, budget, load, until_end).run(requests)
 
 
-def _create_dead_letter_topic(browser: Browser, topic: str) -> None:
-    try:
-        browser.create_topic(topic)
-    except BrokerError as error:
-        log.warning("dead letters may be refused: %s", error)
+def _first_look(browser: Browser, kafka: KafkaSettings, topics: list[str]) -> tuple[str, Inputs]:
+    """The cluster's id, and the input as it is before any time goes into compiling."""
+    found = browser.cluster(topics[0]).id, look_at_inputs(browser, topics)
+    with suppress(BrokerError):  # such as a coordinator that is still starting
+        for missing in missing_rights(browser, kafka, topics):
+            log.warning("%s", missing)
+    return found
 
 
 def _calm_garbage_collector() -> None:

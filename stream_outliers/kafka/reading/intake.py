@@ -110,7 +110,14 @@ class Intake:
                 spans = {n: (c.starts[name], _NEVER) for n, c in states.items() if not c.is_live}
                 own = _between(records, spans)
             if len(own):
-                columns = own.payloads(), own.partitions, own.offsets, own.keys, own.timestamps
+                columns = (
+                    own.payloads(),
+                    own.partitions,
+                    own.offsets,
+                    own.keys,
+                    own.timestamps,
+                    own.headers,
+                )
                 decoded += [(pipeline, batch) for batch in pipeline.reader.read(*columns)]
         return decoded
 

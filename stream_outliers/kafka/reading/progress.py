@@ -1,16 +1,17 @@
 """Once a second: how far behind we are, which keys are silent, and what to tell the observer."""
 
 import logging
+import math
 from concurrent.futures import Future
 
 from stream_outliers.events import StreamStatus
-from stream_outliers.kafka.clients.broker_lookups import EndOffsets, end_offsets
+from stream_outliers.kafka.clients.broker_lookups import Inputs, look_at_inputs
 from stream_outliers.kafka.clients.interface import BrokerError, Browser, Commit, Partition
 from stream_outliers.kafka.context import Context
 from stream_outliers.kafka.delivery.announcer import Announcer
-from stream_outliers.kafka.partition_state import PartitionState
 from stream_outliers.kafka.processes.settings import input_topics
 from stream_outliers.kafka.reading.pipeline import Pipeline
+from stream_outliers.kafka.reading.stalls import Stalls
 
 log = logging.getLogger(__name__)
 
@@ -19,18 +20,21 @@ _FRESH_SECONDS = 3.0
 
 
 def _look(
-    browser: Browser, topics: list[str], ours: list[Partition], others: list[Partition]
-) -> tuple[EndOffsets, dict[Partition, Commit]]:
-    return end_offsets(browser, topics, ours), browser.committed(others) if others else {}
+    browser: Browser, topics: list[str], ours: set[Partition], others: list[Partition]
+) -> tuple[Inputs, dict[Partition, Commit]]:
+    return look_at_inputs(browser, topics, ours), browser.committed(others) if others else {}
 
 
 class Progress:
     def __init__(self, context: Context, announcer: Announcer, until_end: bool) -> None:
         self._context, self._announcer = context, announcer
         self.until_end = until_end
-        self._goals = dict(context.first_ends) if until_end else {}  # those not yet reached
-        self._looking: Future[tuple[EndOffsets, dict[Partition, Commit]]] | None = None
-        self._seen = EndOffsets(-_FRESH_SECONDS, {}, [])
+        first_ends = Inputs(0.0, context.first_seen, []).ends()
+        self._goals = first_ends if until_end else {}  # those not yet reached
+        self._looking: Future[tuple[Inputs, dict[Partition, Commit]]] | None = None
+        self._seen = Inputs(-math.inf, {}, [])
+        self._watermarks: dict[Partition, int] = {}  # at the last tick
+        self.stalls = Stalls(context)
         self._problem: str | None = None
         self._is_read = False
         self._cold_keys_told: dict[str, int] = {}
@@ -57,14 +61,30 @@ class Progress:
         reading = [partition for partition, state in context.states.items() if state.fetching]
         for partition, position in context.member.positions(reading).items():
             context.states[partition].advance(position)  # past transaction markers
+        ends = self._seen.ends() if now - self._seen.taken_at < _FRESH_SECONDS else {}
+        self.stalls.check(now, ends)
+        # What waits behind an open transaction is not read yet, but its keys are not silent.
+        ends = {at: max(end, self._watermarks.get(at, 0)) for at, end in ends.items()}
+        self._watermarks = {at: context.member.high_watermark(at) for at in reading}
         for pipeline in context.pipelines.values():
-            self._tick_stream(pipeline, context.states_of(pipeline.stream.topic), now)
+            self._tick_stream(pipeline, ends, now)
         for state in context.states.values():
             self._announcer.settle(state)
         self._announcer.expire_silences(now)
 
-    def _tick_stream(self, pipeline: Pipeline, states: list[PartitionState], now: float) -> None:
-        ends = self._seen.ends if now - self._seen.taken_at < _FRESH_SECONDS else {}
+    def made_anew(self) -> set[Partition]:
+        """Those of our partitions whose topic has another id by now."""
+        seen = self._seen.topics
+        return {
+            at
+            for at, state in self._context.states.items()
+            if at.topic in seen
+            and state.loaded_at < self._seen.taken_at
+            and seen[at.topic].topic.replaces(state.metadata.topic_id)
+        }
+
+    def _tick_stream(self, pipeline: Pipeline, ends: dict[Partition, int], now: float) -> None:
+        states = self._context.states_of(pipeline.stream.topic)
         caught_up = [
             state.partition.number
             for state in states
@@ -112,13 +132,14 @@ class Progress:
                 self._report(str(error))
             else:
                 context.send_queue.brokers_reachable = True
-                self._report("; ".join(map(str, self._seen.missing)) or None)
+                self._report("; ".join(map(str, self._seen.problems)) or None)
                 self._cross_off(commits)
-                for partition, state in context.states.items():
-                    state.note_end(self._seen.ends.get(partition, state.end))
+                for partition, end in self._seen.ends().items():
+                    if state := context.states.get(partition):
+                        state.note_end(end)
         others = [partition for partition in self._goals if partition not in context.states]
         topics = input_topics(context.config)
-        self._looking = context.lookups.ask(_look, topics, list(context.states), others)
+        self._looking = context.lookups.ask(_look, topics, set(context.states), others)
 
     def _cross_off(self, commits: dict[Partition, Commit]) -> None:
         for partition, commit in commits.items():

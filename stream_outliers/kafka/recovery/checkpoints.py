@@ -1,15 +1,16 @@
 """Snapshots and commits, and the order between them."""
 
 import logging
+import math
 import time
 from collections.abc import Sequence
 
 from stream_outliers.kafka.clients.interface import BrokerError, Commit, Partition
 from stream_outliers.kafka.context import Context
 from stream_outliers.kafka.partition_state import PartitionState, Phase
-from stream_outliers.kafka.recovery import snapshot
+from stream_outliers.kafka.recovery import snapshot, transfer
 from stream_outliers.kafka.recovery.commit_metadata import read_metadata
-from stream_outliers.kafka.recovery.snapshot import SnapshotError, State
+from stream_outliers.kafka.recovery.snapshot import SnapshotError
 from stream_outliers.kafka.recovery.store import Store
 from stream_outliers.kafka.tasks import Task, complete, pause, result_of
 
@@ -20,6 +21,7 @@ _REPLAY_SECONDS = 4.0  # the longest that a worker's restart should spend replay
 _WORK_PER_SNAPSHOT = 10  # a snapshot may cost a tenth of the scoring that it saves
 _ROUTINE_FAILURES = 2  # a rebalance fails the commits that it meets
 _SAVE_RETRY_SECONDS = 10.0
+_DELIVERY_SECONDS = 0.5
 _HAND_OVER_SNAPSHOT_SECONDS = 15.0
 _HAND_OVER_DELIVERY_SECONDS = 5.0
 
@@ -30,29 +32,38 @@ class Checkpoints:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._failures = 0  # of commits, in a row
+        self._cuts: dict[PartitionState, tuple[Commit, int]] = {}  # and the messages posted before
 
     def commit(self, states: Sequence[PartitionState], wait: bool = False) -> Task:
         """The order that the delivery guarantee rests on."""
         context = self._context
         # 1. Fix what is to be committed. Scoring goes on, but adds only later alerts.
-        cuts, posted = {state: state.next_commit() for state in states}, context.send_queue.posted
+        posted = context.send_queue.posted
+        self._cuts = {at: self._cuts.get(at) or (at.next_commit(), posted) for at in states}
         # 2. Wait until the brokers have acknowledged every alert and dead letter before the cut.
-        while not context.send_queue.has_delivered(posted):
+        #    A partition whose alerts are held up keeps its cut for later, and delays no other.
+        deadline = time.monotonic() + (_HAND_OVER_DELIVERY_SECONDS if wait else _DELIVERY_SECONDS)
+        while len(ready := self._delivered()) < len(states) and time.monotonic() < deadline:
             yield
+        cuts = {state: self._cuts.pop(state)[0] for state in ready}
         # 3. Commit the offsets, with the names of the snapshots. The group refuses a stale member.
-        commits = {state.partition: cut for state, cut in cuts.items() if self._is_due(state, cut)}
-        if not commits:
+        if not (cuts := {state: cut for state, cut in cuts.items() if self._is_due(state, cut)}):
             return
         try:
+            commits = {state.partition: cut for state, cut in cuts.items()}
             yield from result_of(context.member.commit(commits, wait))
         except BrokerError as error:
             return self._note_failure(error, is_last_try=wait)
         self._failures = 0
-        # 4. Only now delete the snapshots that no commit names any more.
+        # 4. Only now copy the commit, and delete the snapshots that no commit names any more.
         for state, cut in cuts.items():
-            if state.partition in commits:
-                self._prune(state, cut)
-                state.note_commit(cut)
+            if context.store and (
+                not state.committed or _named_in(cut) != _named_in(state.committed)
+            ):
+                context.store_thread.submit(
+                    _tidy, context.store, state.partition, cut, state.inherited
+                )
+            state.note_commit(cut)
 
     def save_due(self) -> Task:
         """Snapshot one partition at a time, with polls in between, until none is due."""
@@ -72,8 +83,13 @@ class Checkpoints:
             if state.changed and state.is_live and time.monotonic() < deadline:
                 complete(self._save(state), deadline, wait)
         if self._context.send_queue.brokers_reachable:
-            deadline = time.monotonic() + _HAND_OVER_DELIVERY_SECONDS
-            complete(self.commit(states, wait=True), deadline, wait)
+            self._cuts.clear()
+            complete(self.commit(states, wait=True), math.inf, wait)
+
+    def _delivered(self) -> list[PartitionState]:
+        waiting = self._context.send_queue.oldest_waiting()
+        cuts = self._cuts.items()
+        return [at for at, (_, posted) in cuts if waiting.get(at.partition, math.inf) > posted]
 
     @property
     def _interval(self) -> float:
@@ -110,22 +126,18 @@ class Checkpoints:
         return max(due, key=lambda state: state.replay_seconds, default=None)
 
     def _save(self, state: PartitionState) -> Task:
-        context, (topic, number) = self._context, state.partition
-        if context.store is None:
+        context = self._context
+        # The store thread must be free, or a batch might have to wait for it.
+        yield from result_of(context.store_thread.submit(lambda: None))
+        if context.store is None or not state.is_live:
             return
-        began, offset, name = time.monotonic(), state.position, snapshot.new_name(state.position)
-        streams = {
-            each.stream.name: State(each.engine.fingerprint, each.engine.save(number))
-            for each in context.pipelines_of(topic)
-        }
+        began, name = time.monotonic(), snapshot.new_name(state.position)
         covered = state.begin_snapshot()
-        writing = context.store_thread.submit(
-            _write, context.store, state.partition, name, offset, streams
-        )
-        del streams
         try:
-            yield from result_of(writing)
+            yield from transfer.save(context, context.store, state.partition, name)
         except SnapshotError as error:
+            if not state.is_live:  # it was lost or reloaded meanwhile
+                return
             context.observer.happened("snapshot_failed")
             log.error("could not save a snapshot of %s; alerts go on: %s", state.partition, error)
             state.note_change(save_now=True)
@@ -136,25 +148,16 @@ class Checkpoints:
         context.observer.happened("snapshot_saved")
         state.note_snapshot(name, began, covered)
 
-    def _prune(self, state: PartitionState, cut: Commit) -> None:
-        store, keep = self._context.store, _named_in(cut)
-        if store is not None and keep and keep != _named_in(state.committed):
-            self._context.store_thread.submit(_prune, store, state.partition, keep)
-
 
 def _named_in(commit: Commit | None) -> tuple[str, ...]:
     metadata = commit and read_metadata(commit.metadata)
     return metadata.snapshots if metadata else ()
 
 
-def _write(
-    store: Store, partition: Partition, name: str, offset: int, streams: dict[str, State]
-) -> None:
-    store.write(partition, name, snapshot.encode(offset, streams))
-
-
-def _prune(store: Store, partition: Partition, keep: tuple[str, ...]) -> None:
+def _tidy(store: Store, partition: Partition, commit: Commit, inherited: tuple[str, ...]) -> None:
     try:
-        store.prune(partition, keep)
+        store.copy_commit(partition, commit)
+        if keep := _named_in(commit):
+            store.prune(partition, keep, inherited)
     except SnapshotError as error:
-        log.warning("could not delete old snapshots of %s: %s", partition, error)
+        log.warning("could not tidy the saved state of %s: %s", partition, error)

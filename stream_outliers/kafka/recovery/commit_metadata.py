@@ -14,6 +14,7 @@ class CommitMetadata(Struct, frozen=True, kw_only=True):
     fingerprint: str  # of the settings of the topic's streams
     origin: int  # the state is what the messages from this offset on have made it
     initial_partitions: int = msgspec.field(name="founders")  # when the group first read the topic
+    topic_id: str | None = None
     snapshots: tuple[str, ...] = ()  # the latest, then a spare
     alerts_topic: str
     # For each partition of the alerts topic, where to start reading to learn what is announced.
@@ -28,8 +29,8 @@ class CommitMetadata(Struct, frozen=True, kw_only=True):
 
 def read_metadata(text: str) -> CommitMetadata | None:
     """None if another program, such as an offset reset, made the commit."""
-    try:
-        metadata = msgspec.json.decode(text, type=CommitMetadata)
+    try:  # clients may hand it back with stray bytes at its end
+        metadata = msgspec.json.decode(text[: text.find("}") + 1], type=CommitMetadata)
     except msgspec.DecodeError:
         return None
     return metadata if metadata.format <= FORMAT else None

@@ -1,74 +1,106 @@
-"""A snapshot's bytes: the state of every stream on one partition, at one offset."""
+"""A snapshot's bytes: the state of every stream on one partition, at one offset.
+
+Format 2 is a header, a JSON index, and the streams' chunks in any order, each with a checksum.
+Format 1 had one chunk for each stream, and one checksum for all.
+"""
 
 import secrets
 import struct
 import time
 import zlib
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import IO, NamedTuple
 
 import msgspec
 
-FORMAT = 1
+FORMAT = 2
+SUFFIX = ".snapshot"
 _MAGIC = b"OUTLIERS"
-# The magic, the format, the length of the JSON index, and the CRC-32 of all that follows.
+# The magic, the format, and the length and CRC-32 of the index.
 _HEADER = struct.Struct("<8sIII")
+# The stream's place in the index, and the length and CRC-32 of the data. An empty one ends it.
+_CHUNK = struct.Struct("<III")
+
+Read = Callable[[int | None], bytes]  # so many bytes, or the rest
 
 
 class SnapshotError(Exception):
     """A snapshot cannot be written, found or read. The text says why."""
 
 
-class State(NamedTuple):
-    """One stream's part of a snapshot."""
-
-    fingerprint: str
+class Chunk(NamedTuple):
+    stream: str
     data: bytes | memoryview
 
 
 class _Index(msgspec.Struct):
     offset: int
-    streams: list[tuple[str, str, int]]  # name, fingerprint and size
+    streams: list[tuple[str, str, int]]  # name, fingerprint and, in format 1, size
 
 
 def new_name(offset: int) -> str:
     """Unique across workers. Names sort by offset, then by age."""
-    return f"{offset:020}-{time.time_ns():016x}-{secrets.token_hex(4)}.snapshot"
+    return f"{offset:020}-{time.time_ns():016x}-{secrets.token_hex(4)}{SUFFIX}"
 
 
 def offset_of(name: str) -> int:
     return int(name.partition("-")[0])
 
 
-def encode(offset: int, states: Mapping[str, State]) -> list[bytes | memoryview]:
-    """The pieces to write one after another."""
-    streams = [(name, state.fingerprint, len(state.data)) for name, state in states.items()]
-    index = msgspec.json.encode(_Index(offset, streams))
-    pieces = [index, *(state.data for state in states.values())]
-    checksum = 0
-    for piece in pieces:
-        checksum = zlib.crc32(piece, checksum)
-    return [_HEADER.pack(_MAGIC, FORMAT, len(index), checksum), *pieces]
+def time_of(name: str) -> str:
+    """It sorts by age."""
+    return name.partition("-")[2]
 
 
-def decode(data: bytes, offset: int) -> dict[str, State]:
-    """The states in a snapshot that is expected to be at `offset`."""
-    if len(data) < _HEADER.size or not data.startswith(_MAGIC):
+def write(
+    file: IO[bytes], offset: int, fingerprints: Mapping[str, str], chunks: Iterable[Chunk]
+) -> None:
+    index = msgspec.json.encode(_Index(offset, [(*each, 0) for each in fingerprints.items()]))
+    file.write(_HEADER.pack(_MAGIC, FORMAT, len(index), zlib.crc32(index)) + index)
+    for stream, data in chunks:
+        number = list(fingerprints).index(stream)
+        file.write(_CHUNK.pack(number, len(data), zlib.crc32(data, number)))
+        file.write(data)
+    file.write(_CHUNK.pack(0, 0, 0))
+
+
+def read(source: Read, offset: int) -> tuple[dict[str, str], Iterator[Chunk]]:
+    """The streams' fingerprints and chunks, of a snapshot that is expected to be at `offset`."""
+    header = source(_HEADER.size)
+    if len(header) < _HEADER.size or not header.startswith(_MAGIC):
         raise SnapshotError("it is damaged: the header is missing")
-    _, version, index_size, checksum = _HEADER.unpack_from(data)
-    if version != FORMAT:
+    _, version, index_size, checksum = _HEADER.unpack(header)
+    if not 1 <= version <= FORMAT:
         raise SnapshotError(f"it has format {version}, which this release does not know")
-    body = memoryview(data)[_HEADER.size :]
-    if zlib.crc32(body) != checksum:
-        raise SnapshotError("it is damaged or cut short: the checksum does not match")
+    body = memoryview(source(None if version == 1 else index_size))
+    _check(zlib.crc32(body) == checksum)
     try:
         index = msgspec.json.decode(body[:index_size], type=_Index)
     except msgspec.DecodeError:
         raise SnapshotError("it is damaged: the index is unreadable") from None
     if index.offset != offset:
         raise SnapshotError(f"it was taken at offset {index.offset}, not {offset}")
-    states, start = {}, index_size
-    for name, fingerprint, size in index.streams:
-        states[name] = State(fingerprint, body[start : start + size])
-        start += size
-    return states
+    chunks = _format_1_chunks(index, body[index_size:]) if version == 1 else _chunks(index, source)
+    return {name: fingerprint for name, fingerprint, _ in index.streams}, chunks
+
+
+def _chunks(index: _Index, source: Read) -> Iterator[Chunk]:
+    while True:
+        _check(len(head := source(_CHUNK.size)) == _CHUNK.size)
+        number, size, checksum = _CHUNK.unpack(head)
+        data = source(size) if size else b""
+        _check(len(data) == size and zlib.crc32(data, number) == checksum)
+        if not size:
+            return
+        yield Chunk(index.streams[number][0], data)
+
+
+def _format_1_chunks(index: _Index, data: memoryview) -> Iterator[Chunk]:
+    for name, _, size in index.streams:
+        yield Chunk(name, data[:size])
+        data = data[size:]
+
+
+def _check(is_sound: bool) -> None:
+    if not is_sound:
+        raise SnapshotError("it is damaged or cut short: the checksum does not match")

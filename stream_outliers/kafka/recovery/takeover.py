@@ -5,19 +5,22 @@ from collections import Counter
 from collections.abc import Collection, Generator
 from typing import NamedTuple
 
-from stream_outliers.engine.engine import StateError
+from stream_outliers.engine.engine import Engine
 from stream_outliers.events import Happening
 from stream_outliers.kafka.clients.interface import BrokerError, Partition
 from stream_outliers.kafka.context import Context
 from stream_outliers.kafka.delivery.alert_history import read_announced
 from stream_outliers.kafka.delivery.announced_incidents import AnnouncedIncidents
 from stream_outliers.kafka.partition_state import PartitionState
-from stream_outliers.kafka.reading.pipeline import Pipeline
-from stream_outliers.kafka.recovery import snapshot
+from stream_outliers.kafka.recovery import snapshot, transfer
 from stream_outliers.kafka.recovery.commit_metadata import CommitMetadata
-from stream_outliers.kafka.recovery.snapshot import SnapshotError, State
-from stream_outliers.kafka.recovery.start_points import StartPoint, find_start_points
-from stream_outliers.kafka.recovery.store import Store
+from stream_outliers.kafka.recovery.snapshot import SnapshotError
+from stream_outliers.kafka.recovery.start_points import (
+    EarlierRun,
+    StartPoint,
+    look_up_logs,
+    start_points,
+)
 from stream_outliers.kafka.tasks import Task, pause, result_of
 
 log = logging.getLogger(__name__)
@@ -33,11 +36,9 @@ _HOW: dict[Happening, str] = {
 }
 
 
-class _Found(NamedTuple):
-    """A usable snapshot's states, and its name followed by those of older ones."""
-
-    streams: dict[str, State]
-    names: tuple[str, ...]
+class _Restored(NamedTuple):
+    engines: dict[str, Engine]  # by stream
+    names: tuple[str, ...]  # of their snapshot, and of older ones
 
 
 class Takeover:
@@ -63,42 +64,90 @@ class Takeover:
     def run(self) -> Task:
         observer = self._context.observer
         while self._waiting:
-            topic = next(iter(self._waiting)).topic
-            self._under_way = {at for at in self._waiting if at.topic == topic}
-            self._waiting -= self._under_way
-            try:
-                yield from self._take_over(topic)
-            except BrokerError as error:
-                log.error("cannot take over partitions of '%s' yet: %s", topic, error)
-                observer.condition("recovery", str(error))
+            problems = []
+            for topic in {partition.topic for partition in self._waiting}:
+                self._under_way = {at for at in self._waiting if at.topic == topic}
+                self._waiting -= self._under_way
+                try:
+                    yield from self._take_over(topic)
+                except BrokerError as error:
+                    log.error("cannot take over partitions of '%s' yet: %s", topic, error)
+                    problems.append(str(error))
                 self._waiting |= self._under_way
+                self._under_way = set()
+            observer.condition("recovery", "; ".join(problems) or None)
+            if problems:
                 yield from pause(_RETRY_SECONDS)
-            self._under_way = set()
         observer.condition("recovery", None)
 
     def _take_over(self, topic: str) -> Task:
-        context, config = self._context, self._context.config
-        first_ends = None if config.kafka.from_beginning else dict(context.first_ends)
-        points = yield from result_of(
-            context.lookups.ask(
-                find_start_points, list(self._under_way), first_ends, config.state.history
-            )
-        )
+        wanted = sorted(self._under_way)
+        points = (yield from self._find_start_points(wanted)) if wanted else []
+        if points:
+            yield from self._load_all(topic, points)
+        if leaderless := set(wanted).difference(point.partition for point in points):
+            raise BrokerError(f"{min(leaderless)} has no leader")
+
+    def _find_start_points(
+        self, wanted: list[Partition]
+    ) -> Generator[None, None, list[StartPoint]]:
+        context, config, topic = self._context, self._context.config, wanted[0].topic
+        first_seen = None if config.kafka.from_beginning else context.first_seen.get(topic)
+        logs = yield from result_of(context.lookups.ask(look_up_logs, wanted, first_seen))
+        earlier: EarlierRun = {}
+        if context.store and (uncommitted := logs.spans.keys() - logs.commits.keys()):
+            asked = uncommitted | {Partition(topic, 0)}  # which tells of the topic as a whole
+            try:
+                earlier = yield from result_of(
+                    context.store_thread.submit(context.store.earlier_run, asked)
+                )
+            except SnapshotError as error:
+                log.warning(
+                    "taking the group for new on '%s', as its saved state is out of reach: %s",
+                    topic,
+                    error,
+                )
+            if earlier:  # another worker may have made its first commit meanwhile
+                logs = yield from result_of(context.lookups.ask(look_up_logs, wanted, first_seen))
+        is_same = first_seen and first_seen.topic.id == logs.topic.id
+        at_start = len(first_seen.topic.partitions) if first_seen and is_same else 0
+        return start_points(logs, earlier, at_start, config.state.history)
+
+    def _load_all(self, topic: str, points: list[StartPoint]) -> Task:
+        context = self._context
         by_owner = yield from self._read_announced(points)
         ways: Counter[Happening] = Counter()
         for point in points:
-            found = None
-            if context.store and point.metadata and point.partition in self._under_way:
-                finding = context.store_thread.submit(_find_snapshot, context.store, point)
-                found = yield from result_of(finding)
-                del finding
+            found = yield from self._restore(point)
             if point.partition in self._under_way and context.pipelines_of(topic):
                 announced = by_owner[context.owner(point.partition)]
                 ways[self._load_state(point, announced, found)] += 1
-                self._under_way.remove(point.partition)
+            else:
+                for engine in found.engines.values():
+                    engine.drop(point.partition.number)
+            self._under_way.discard(point.partition)
         for way, count in ways.items():
             context.observer.happened(way, count)
             log.info("%d partition(s) of '%s' %s", count, topic, _HOW[way])
+
+    def _restore(self, point: StartPoint) -> Generator[None, None, _Restored]:
+        context, partition = self._context, point.partition
+        names = point.metadata.snapshots if point.metadata else ()
+        while names and context.store and partition in self._under_way:
+            try:
+                if not _can_replay(point, snapshot.offset_of(names[0])):
+                    raise SnapshotError(
+                        "the messages since then have left retention, or are too many"
+                    )
+                engines = yield from transfer.restore(context, context.store, partition, names[0])
+                return _Restored(engines, names)
+            except SnapshotError as error:
+                log.warning(
+                    "cannot use the snapshot %s of %s: %s; %s", names[0], partition, error,
+                    "trying the spare" if names[1:] else "rebuilding from the topic's history",
+                )  # fmt: skip
+            names = names[1:]
+        return _Restored({}, ())
 
     def _read_announced(
         self, points: list[StartPoint]
@@ -112,7 +161,7 @@ class Takeover:
         return result_of(context.lookups.ask(read_announced, topic, marks, offsets))
 
     def _load_state(
-        self, point: StartPoint, announced: AnnouncedIncidents, found: _Found | None
+        self, point: StartPoint, announced: AnnouncedIncidents, found: _Restored
     ) -> Happening:
         context, partition, old = self._context, point.partition, point.metadata
         if point.skipped:
@@ -124,8 +173,12 @@ class Takeover:
         pipelines = context.pipelines_of(partition.topic)
         origin = self._rebuild_start(point)
         starts = {pipeline.stream.name: origin for pipeline in pipelines}
-        restored = [each for each in pipelines if found and _load(each, partition, found.streams)]
-        if found and old and restored:
+        restored = [
+            each for each in pipelines if found.engines.get(each.stream.name) is each.engine
+        ]
+        for engine in set(found.engines.values()).difference(each.engine for each in restored):
+            engine.drop(partition.number)  # a reload replaced it meanwhile
+        if old and restored:
             taken_at = max(snapshot.offset_of(found.names[0]), point.beginning)
             starts |= {pipeline.stream.name: taken_at for pipeline in restored}
             origin = old.origin
@@ -133,7 +186,8 @@ class Takeover:
             fingerprint=context.fingerprint(partition.topic),
             origin=origin,
             initial_partitions=point.initial_partitions,
-            snapshots=found.names if found and restored else (),
+            topic_id=point.topic.id,
+            snapshots=found.names if restored else (),
             alerts_topic=str(context.config.kafka.alerts_topic),
         )
         state = PartitionState(point, metadata, announced)
@@ -142,7 +196,7 @@ class Takeover:
         if point.is_first:
             state.note_change()
             return "first_start"
-        if len(restored) < len(pipelines) or not (found and old):
+        if len(restored) < len(pipelines) or not old:
             state.note_change(save_now=True)
             return "state_rebuilt"
         return "state_restored" if found.names == old.snapshots else "state_restored_from_spare"
@@ -161,39 +215,3 @@ class Takeover:
 def _can_replay(point: StartPoint, offset: int) -> bool:
     # Where messages were skipped, no replay is exact, and any state is better than none.
     return bool(point.skipped) or offset >= point.history_start(_LONGEST_REPLAY)
-
-
-def _find_snapshot(store: Store, point: StartPoint) -> _Found | None:
-    names = point.metadata.snapshots if point.metadata else ()
-    for index, name in enumerate(names):
-        try:
-            offset = snapshot.offset_of(name)
-            if not _can_replay(point, offset):
-                raise SnapshotError("the messages since then have left retention, or are too many")
-            streams = snapshot.decode(store.read(point.partition, name), offset)
-            return _Found(streams, names[index:])
-        except SnapshotError as error:
-            log.warning(
-                "cannot use the snapshot %s of %s: %s; %s",
-                name, point.partition, error,
-                "trying the spare" if names[index + 1 :] else "rebuilding from the topic's history",
-            )  # fmt: skip
-    return None
-
-
-def _load(pipeline: Pipeline, partition: Partition, streams: dict[str, State]) -> bool:
-    state = streams.get(pipeline.stream.name)
-    try:
-        if state is None:
-            raise StateError("it was taken without this stream")
-        if state.fingerprint != pipeline.engine.fingerprint:
-            raise StateError("it was taken with other fields or settings")
-        pipeline.engine.load(partition.number, state.data)
-    except StateError as error:
-        pipeline.engine.drop(partition.number)
-        log.warning(
-            "stream %s cannot use the snapshot of %s: %s; rebuilding from the topic's history",
-            pipeline.stream.name, partition, error,
-        )  # fmt: skip
-        return False
-    return True

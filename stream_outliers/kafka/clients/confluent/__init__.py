@@ -9,7 +9,7 @@ from stream_outliers.kafka.clients.confluent.shared import ConfluentConnector
 class ConfluentClient(ConfluentConnector):
     RESERVED = frozenset(
         {"enable.auto.commit", "auto.offset.reset", "acks", "request.required.acks", "group.id"}
-        | {"transactional.id", "partition.assignment.strategy", "group.protocol"}
+        | {"transactional.id", "partition.assignment.strategy"}
         | {"session.timeout.ms", "enable.partition.eof", "delivery.report.only.error"}
     )
 

@@ -1,6 +1,5 @@
 """A group member on confluent-kafka."""
 
-import logging
 from collections import defaultdict, deque
 from collections.abc import Collection, Mapping
 from concurrent.futures import Future
@@ -20,6 +19,7 @@ from stream_outliers.kafka.clients.confluent.shared import (
 )
 from stream_outliers.kafka.clients.interface import (
     BATCH_MESSAGES,
+    IDLE_FETCH_MS,
     LONGEST_STALL_MS,
     BrokerError,
     Commit,
@@ -28,25 +28,25 @@ from stream_outliers.kafka.clients.interface import (
     Records,
 )
 
-log = logging.getLogger(__name__)
-
 
 class ConfluentMember:
     def __init__(self, client: ConfluentConnector) -> None:
         session_ms = int(client.settings.session_timeout * 1000)
         membership = {
             "group.id": client.group,
-            "partition.assignment.strategy": "cooperative-sticky",
-            "session.timeout.ms": session_ms,
-            "heartbeat.interval.ms": session_ms // 10,
             "max.poll.interval.ms": max(session_ms, LONGEST_STALL_MS),
+            "fetch.wait.max.ms": IDLE_FETCH_MS,
             "on_commit": self._on_commit,
         }
-        self._consumer = client.connect(Consumer, CONSUMING | membership)
+        # Under the consumer protocol, the brokers decide these.
+        if client.settings.has_classic_groups:
+            membership["partition.assignment.strategy"] = "cooperative-sticky"
+            membership["session.timeout.ms"] = session_ms
+            membership["heartbeat.interval.ms"] = session_ms // 10
+        self._client, self._consumer = client, client.connect(Consumer, CONSUMING | membership)
         self._commits: deque[tuple[dict[Partition, int], Future[None]]] = deque()
         self._topics: set[str] = set()
         self._idle = True
-        self._last_error = ""
 
     def subscribe(self, topics: list[str], listener: Listener) -> None:
         def on_assign(consumer: Consumer, partitions: list[TopicPartition]) -> None:
@@ -64,12 +64,12 @@ class ConfluentMember:
             on_lost=lambda _, partitions: listener.lost([*map(ours, partitions)]),
         )
 
-    def poll(self, timeout: float) -> list[Records]:
+    def poll(self, timeout: float, limit: int = BATCH_MESSAGES) -> list[Records]:
         # `consume` waits for a full batch, so a long wait must ask for one message only.
         if self._idle:
             messages = self._consumer.consume(1, timeout)
         else:
-            messages = self._consumer.consume(BATCH_MESSAGES, min(timeout, GATHER_SECONDS))
+            messages = self._consumer.consume(limit, min(timeout, GATHER_SECONDS))
         self._idle = not messages
         if any(map(Message.error, messages)):
             messages = [message for message in messages if not self._is_error(message)]
@@ -102,6 +102,9 @@ class ConfluentMember:
     def positions(self, partitions: Collection[Partition]) -> dict[Partition, int]:
         places = self._consumer.position(theirs(partitions))
         return {ours(place): place.offset for place in places if place.offset >= 0}
+
+    def high_watermark(self, partition: Partition) -> int:
+        return self._consumer.get_watermark_offsets(theirs([partition])[0], cached=True)[1]
 
     def commit(self, commits: Mapping[Partition, Commit], wait: bool) -> Future[None]:
         outcome: Future[None] = Future()
@@ -141,7 +144,6 @@ class ConfluentMember:
             raise RunError(f"the Kafka consumer failed for good: {error.str()}")
         if error.code() in (KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION):
             self._listener.out_of_range(Partition(message.topic() or "", message.partition() or 0))
-        elif error.str() != self._last_error:
-            self._last_error = error.str()
-            log.warning("Kafka consumer: %s", error.str())
+        else:
+            self._listener.failed(self._client.explain(error, message.topic(), "Read"))
         return True

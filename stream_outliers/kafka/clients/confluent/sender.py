@@ -1,6 +1,7 @@
 """A producer on confluent-kafka."""
 
 from contextlib import suppress
+from functools import partial
 
 from confluent_kafka import KafkaError, KafkaException, Producer
 
@@ -14,6 +15,7 @@ from stream_outliers.kafka.clients.interface import (
 
 _PRODUCING = {
     "enable.idempotence": True,
+    "allow.auto.create.topics": False,  # which would be with one replica
     "partitioner": "murmur2_random",
     "linger.ms": 1,
     "message.max.bytes": LARGEST_MESSAGE,
@@ -32,6 +34,7 @@ class ConfluentSender:
         self._producer = self._client.connect(Producer, _PRODUCING | {"error_cb": self._on_error})
 
     def send(self, message: Outgoing, report: Report) -> None:
+        explain = partial(self._client.explain, topic=message.topic, right="Write")
         try:
             self._producer.produce(
                 message.topic,
@@ -39,11 +42,11 @@ class ConfluentSender:
                 message.key,
                 partition=0 if message.key is None else -1,
                 headers=list(message.headers),
-                on_delivery=lambda error, _: report(BrokerError(error.str()) if error else None),
+                on_delivery=lambda error, _: report(explain(error) if error else None),
             )
         except KafkaException as error:
             self._broken |= error.args[0].code() == KafkaError._FATAL
-            self._refused.append((report, BrokerError(error.args[0].str())))
+            self._refused.append((report, explain(error.args[0])))
         except BufferError:
             self._refused.append((report, BrokerError("the producer's queue is full")))
 

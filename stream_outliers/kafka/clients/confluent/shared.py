@@ -5,11 +5,11 @@ from operator import itemgetter
 from typing import Any, TypeVar
 
 import numpy as np
-from confluent_kafka import KafkaException, Message, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from stream_outliers.arrays import Ints
 from stream_outliers.errors import InputError
-from stream_outliers.kafka.clients.interface import Client, Partition, Records
+from stream_outliers.kafka.clients.interface import BrokerError, Client, Partition, Records
 
 Handle = TypeVar("Handle")
 
@@ -20,7 +20,6 @@ CONSUMING = {
     "auto.offset.reset": "error",
     "isolation.level": "read_committed",
     "fetch.queue.backoff.ms": 10,
-    "fetch.wait.max.ms": 10,
     "queued.max.messages.kbytes": 16_384,
     "fetch.max.bytes": 16 << 20,
 }
@@ -44,6 +43,7 @@ class ConfluentConnector(Client):
             "sasl.mechanism": settings.sasl_mechanism,
             "sasl.username": settings.sasl_username,
             "sasl.password": settings.secret("sasl_password"),
+            **self._oauth(),
             "ssl.ca.location": settings.ssl_ca_file,
             "ssl.certificate.location": settings.ssl_certificate_file,
             "ssl.key.location": settings.ssl_key_file,
@@ -54,6 +54,26 @@ class ConfluentConnector(Client):
             return kind({name: value for name, value in chosen.items() if value is not None})
         except KafkaException as error:
             raise InputError(f"bad Kafka settings: {error.args[0].str()}") from None
+
+    def explain(self, error: KafkaError, topic: str | None, right: str | None) -> BrokerError:
+        """A refusal on a topic means that `right` is missing."""
+        if error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
+            return self.denied(None)
+        if topic and error.name().endswith("AUTHORIZATION_FAILED"):
+            return self.denied(topic, right)
+        return BrokerError(error.str())
+
+    def _oauth(self) -> dict[str, str | None]:
+        settings = self.settings
+        if not settings.oauth_token_url:
+            return {}
+        return {
+            "sasl.oauthbearer.method": "oidc",
+            "sasl.oauthbearer.token.endpoint.url": settings.oauth_token_url,
+            "sasl.oauthbearer.client.id": settings.sasl_username,
+            "sasl.oauthbearer.client.secret": settings.secret("sasl_password"),
+            "sasl.oauthbearer.scope": settings.oauth_scope,
+        }
 
 
 class ConfluentRecords(Records):

@@ -5,22 +5,31 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, suppress
 from typing import Any
 
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition, errors
+from kafka import (
+    IsolationLevel,
+    KafkaAdminClient,
+    KafkaConsumer,
+    KafkaProducer,
+    TopicPartition,
+    errors,
+)
 
 from stream_outliers.kafka.clients.interface import (
-    LATEST,
+    BATCH_MESSAGES,
     REQUEST_SECONDS,
     Browser,
+    Cluster,
     Commit,
-    MissingTopicError,
     Partition,
     Records,
+    Topic,
 )
 from stream_outliers.kafka.clients.kafka_python.shared import (
     CONSUMING,
     REQUEST_MS,
     KafkaPythonConnector,
     as_records,
+    poll,
     theirs,
 )
 
@@ -36,46 +45,63 @@ class KafkaPythonBrowser(Browser):
 
     @property
     def _consumer(self) -> Any:
-        return self._connection(KafkaConsumer, CONSUMING | {"group_id": self._client.group})
+        browsing = {"group_id": self._client.group, "fetch_max_wait_ms": 10}
+        return self._connection(KafkaConsumer, CONSUMING | browsing)
 
-    def partitions(self, topic: str) -> list[Partition]:
-        with self._client.explained(f"look up the topic '{topic}'"):
+    def cluster(self, topic: str) -> Cluster:
+        with self._client.explained("look up the cluster"):
+            found = self._admin.describe_cluster()
+        live = [each["broker_id"] for each in found["brokers"] if not each.get("is_fenced")]
+        return Cluster(found["cluster_id"] or "", len(live), found["controller_id"] in live)
+
+    def describe(self, topic: str) -> Topic:
+        with self._client.explained(f"look up the topic '{topic}'", topic):
             [found] = self._admin.describe_topics([topic])
-            if found["error_code"] == errors.UnknownTopicOrPartitionError.errno:
-                raise MissingTopicError(topic)
             if found["error_code"]:
                 raise errors.for_code(found["error_code"])
-        return sorted(Partition(topic, each["partition_index"]) for each in found["partitions"])
+        leaders = {
+            Partition(topic, at["partition_index"]): at["leader_id"] for at in found["partitions"]
+        }
+        identity = str(found.get("topic_id") or "").replace("-", "")
+        return Topic(
+            identity if identity.strip("0") else None,
+            sorted(leaders),
+            {at for at, leader in leaders.items() if leader < 0},
+            set(found.get("authorized_operations") or ()),
+        )
 
     def _offsets(self, partitions: Collection[Partition], which: int) -> dict[Partition, int]:
-        with self._client.explained("look up offsets"):
-            ask = (
-                self._consumer.end_offsets if which == LATEST else self._consumer.beginning_offsets
+        with self._client.explained("look up offsets", min(partitions).topic):
+            asked = dict.fromkeys(theirs(partitions), which)
+            found = self._admin.list_partition_offsets(
+                asked, IsolationLevel.READ_COMMITTED, REQUEST_MS
             )
-            return {
-                Partition(*at): offset for at, offset in ask(theirs(partitions), REQUEST_MS).items()
-            }
+        return {Partition(*place): at.offset for place, at in found.items()}
 
     def committed(self, partitions: Collection[Partition]) -> dict[Partition, Commit]:
         commits = {}
-        with self._client.explained(f"read the offsets of the group '{self._client.group}'"):
+        action = f"read the offsets of the group '{self._client.group}'"
+        with self._client.explained(action, min(partitions).topic):
             for place in theirs(partitions):
                 if commit := self._consumer.committed(place, True, REQUEST_MS):
-                    commits[Partition(*place)] = Commit(commit.offset, commit.metadata or "")
+                    commits[Partition(*place)] = Commit(
+                        commit.offset, (commit.metadata or "").rstrip("\0")
+                    )
         return commits
 
     def read(self, spans: Mapping[Partition, range]) -> Iterator[Records]:
         unread = {TopicPartition(*partition): span for partition, span in spans.items() if span}
         if not unread:
             return
-        with self._client.explained(f"read the topic '{next(iter(spans)).topic}'"):
+        topic = min(spans).topic
+        with self._client.explained(f"read the topic '{topic}'", topic, "Read"):
             consumer, deadline = self._consumer, time.monotonic() + REQUEST_SECONDS
             consumer.assign(list(unread))
             consumer.resume(*unread)
             for place, span in unread.items():
                 consumer.seek(place, span.start)
             while unread:
-                for records in as_records(consumer.poll(200)):
+                for records in as_records(poll(consumer, 0.05, BATCH_MESSAGES)):
                     yield records
                     deadline = time.monotonic() + REQUEST_SECONDS
                 if time.monotonic() > deadline:
@@ -84,16 +110,16 @@ class KafkaPythonBrowser(Browser):
                     consumer.pause(place)
                     del unread[place]
 
-    def _create(self, topic: str) -> None:
-        with self._client.explained(f"create the topic '{topic}'"):
-            # A cluster that creates topics on first use does so now, and needs no admin rights.
-            role = {"enable_idempotence": False, "max_block_ms": 1_000}
-            producer = self._client.connect(KafkaProducer, role)
-            with closing(producer), suppress(errors.KafkaTimeoutError):
+    def _create(self, topic: str, replicas: int) -> None:
+        explained = self._client.explained(f"create the topic '{topic}'", topic, "Create")
+        with explained, suppress(errors.TopicAlreadyExistsError):
+            self._admin.create_topics({topic: {"replication_factor": replicas}}, REQUEST_MS)
+
+    def _create_by_use(self, topic: str) -> None:
+        with self._client.explained(f"create the topic '{topic}'", topic, "Create"):
+            role = {"enable_idempotence": False, "max_block_ms": REQUEST_MS}
+            with closing(self._client.connect(KafkaProducer, role)) as producer:
                 producer.partitions_for(topic)
-                return
-            with suppress(errors.TopicAlreadyExistsError):
-                self._admin.create_topics([topic], REQUEST_MS)
 
     def close(self) -> None:
         for connection in self._connections.values():

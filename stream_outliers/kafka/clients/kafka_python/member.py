@@ -1,6 +1,5 @@
 """A group member on kafka-python."""
 
-import logging
 import time
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Future
@@ -20,6 +19,7 @@ from kafka.structs import MemberState
 
 from stream_outliers.errors import RunError
 from stream_outliers.kafka.clients.interface import (
+    BATCH_MESSAGES,
     LONGEST_STALL_MS,
     BrokerError,
     Commit,
@@ -32,10 +32,9 @@ from stream_outliers.kafka.clients.kafka_python.shared import (
     REQUEST_MS,
     KafkaPythonConnector,
     as_records,
+    poll,
     theirs,
 )
-
-log = logging.getLogger(__name__)
 
 _JOIN_SECONDS, _JOIN_POLL_SECONDS = 1.0, 0.25
 
@@ -58,9 +57,10 @@ class KafkaPythonMember(ConsumerRebalanceListener):
         }
         with client.explained("join the group"):
             self._consumer = client.connect(KafkaConsumer, CONSUMING | membership)
+        self._client = client
         self._changes: list[Callable[[], None]] = []
         self._poll_ends = 0.0
-        self._last_error = ""
+        self._told_of = -1  # the last generation of the group
 
     def subscribe(self, topics: list[str], listener: Listener) -> None:
         self._listener = listener
@@ -71,6 +71,7 @@ class KafkaPythonMember(ConsumerRebalanceListener):
         for partition in assigned:
             self._consumer.seek(partition, 0)  # without a position, every poll would fail
         self._note(self._listener.assigned, assigned)
+        self._told_of = self._generation()
 
     def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
         self._note(self._listener.revoked, revoked)
@@ -80,22 +81,35 @@ class KafkaPythonMember(ConsumerRebalanceListener):
     def on_partitions_lost(self, lost: Collection[TopicPartition]) -> None:
         self._note(self._listener.lost, lost)
 
-    def poll(self, timeout: float) -> list[Records]:
-        polled, began = self._poll_once(timeout), time.monotonic()
+    def poll(self, timeout: float, limit: int = BATCH_MESSAGES) -> list[Records]:
+        polled, began = self._poll_once(timeout, limit), time.monotonic()
         # The library throws away a join that completes between two polls, and joins again.
         while not polled and self._is_joining() and time.monotonic() < began + _JOIN_SECONDS:
-            polled = self._poll_once(_JOIN_POLL_SECONDS)
+            polled = self._poll_once(_JOIN_POLL_SECONDS, limit)
         while self._changes:
             self._changes.pop(0)()
+        if self._is_stable() and self._told_of != self._generation():
+            self._told_of = self._generation()
+            self._listener.assigned([])  # the library is silent when a join brings nothing new
         return as_records(polled)
 
     def _is_joining(self) -> bool:
-        return not self._changes and self._consumer.group_metadata().state != MemberState.STABLE
+        return not self._changes and not self._is_stable()
 
-    def _poll_once(self, timeout: float) -> dict[TopicPartition, list[Any]]:
+    def _generation(self) -> int:
+        return self._consumer.group_metadata().generation_id
+
+    def _is_stable(self) -> bool:
+        return self._consumer.group_metadata().state == MemberState.STABLE
+
+    def _poll_once(self, timeout: float, limit: int) -> dict[TopicPartition, list[Any]]:
         self._poll_ends = time.monotonic() + timeout + 0.005
+        if not self._is_stable():
+            # If a change of topics began the join, the library forgets it when a poll times out,
+            # and then neither finishes it nor sends heartbeats.
+            self._consumer._coordinator.request_rejoin()
         try:
-            return self._consumer.poll(timeout * 1000)
+            return poll(self._consumer, timeout, limit)
         except errors.OffsetOutOfRangeError as error:
             self._consumer.pause(*error.args[0])
             for partition in error.args[0]:
@@ -103,9 +117,7 @@ class KafkaPythonMember(ConsumerRebalanceListener):
         except errors.FencedInstanceIdError as error:
             raise RunError(f"the Kafka consumer failed for good: {error}") from None
         except errors.KafkaError as error:
-            if str(error) != self._last_error:
-                self._last_error = str(error)
-                log.warning("Kafka consumer: %s", error)
+            self._listener.failed(self._client.explain(error, None, "Read"))
             time.sleep(timeout)
         return {}
 
@@ -125,6 +137,10 @@ class KafkaPythonMember(ConsumerRebalanceListener):
                 positions[Partition(*place)] = self._consumer.position(place, timeout_ms=0) or 0
         return positions
 
+    def high_watermark(self, partition: Partition) -> int:
+        places = self._assigned([partition])
+        return (places and self._consumer.highwater(places[0])) or -1
+
     def commit(self, commits: Mapping[Partition, Commit], wait: bool) -> Future[None]:
         outcome: Future[None] = Future()
 
@@ -134,8 +150,10 @@ class KafkaPythonMember(ConsumerRebalanceListener):
             else:
                 outcome.set_result(None)
 
+        # confluent-kafka ends metadata with a zero byte, and reads past the end of any without.
         offsets = {
-            TopicPartition(*at): OffsetAndMetadata(*commit) for at, commit in commits.items()
+            TopicPartition(*at): OffsetAndMetadata(offset, f"{metadata}\0")
+            for at, (offset, metadata) in commits.items()
         }
         try:
             if wait:

@@ -11,6 +11,7 @@ from stream_outliers.kafka.clients.kafka_python.shared import REQUEST_MS, KafkaP
 
 _PRODUCING = {
     "enable_idempotence": True,
+    "allow_auto_create_topics": False,  # which would be with one replica
     "request_timeout_ms": REQUEST_MS,
     "delivery_timeout_ms": 10_000,
     "max_block_ms": 500,
@@ -23,13 +24,13 @@ class KafkaPythonSender:
     def __init__(self, client: KafkaPythonConnector) -> None:
         self._client = client
         self._producer: Any = None
-        self._unreported: dict[object, Report] = {}
+        self._unreported: dict[object, tuple[str, Report]] = {}
         self._outcomes: SimpleQueue[tuple[object, Exception | None]] = SimpleQueue()
         self._blocked: dict[str, Exception] = {}  # topics waited for since the last poll
 
     def send(self, message: Outgoing, report: Report) -> None:
         ticket, topic, outcomes = object(), message.topic, self._outcomes
-        self._unreported[ticket] = report
+        self._unreported[ticket] = topic, report
         if topic in self._blocked:
             return outcomes.put((ticket, self._blocked[topic]))
         headers = [(name, value or b"") for name, value in message.headers]
@@ -52,8 +53,9 @@ class KafkaPythonSender:
             while True:
                 ticket, error = self._outcomes.get(timeout=timeout)
                 timeout, has_failed = 0, has_failed or error is not None
-                if report := self._unreported.pop(ticket, None):
-                    report(None if error is None else BrokerError(str(error)))
+                if ticket in self._unreported:
+                    topic, report = self._unreported.pop(ticket)
+                    report(None if error is None else self._client.explain(error, topic, "Write"))
         # Some failures leave the idempotent producer refusing everything, and none says so.
         if has_failed and not self._unreported:
             self.abandon()
@@ -64,7 +66,7 @@ class KafkaPythonSender:
             with suppress(errors.KafkaError):
                 producer.close(timeout=0.001 if self._unreported else 1)
         unreported, self._unreported = self._unreported, {}
-        for report in unreported.values():
+        for _, report in unreported.values():
             report(BrokerError("abandoned"))
 
     def close(self) -> None:

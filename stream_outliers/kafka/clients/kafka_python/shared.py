@@ -15,14 +15,17 @@ from stream_outliers.config.kafka import KafkaSettings
 from stream_outliers.errors import InputError
 from stream_outliers.kafka.clients.interface import (
     BATCH_MESSAGES,
+    IDLE_FETCH_MS,
     REQUEST_SECONDS,
     BrokerError,
     Client,
     CredentialsError,
     DeniedError,
+    MissingTopicError,
     Partition,
     Records,
 )
+from stream_outliers.kafka.clients.kafka_python.oauth import ClientCredentials
 
 REQUEST_MS = int(REQUEST_SECONDS * 1000)
 _PLAIN_HANDSHAKE_VERSION = (2, 3)  # the last with a version handshake that every broker gets right
@@ -31,7 +34,7 @@ CONSUMING = {
     "auto_offset_reset": "none",
     "isolation_level": "read_committed",
     "allow_auto_create_topics": False,
-    "fetch_max_wait_ms": 200,
+    "fetch_max_wait_ms": IDLE_FETCH_MS,
     "fetch_max_bytes": 16 << 20,
     "max_poll_records": BATCH_MESSAGES,
     "metrics_enabled": False,
@@ -61,6 +64,7 @@ class KafkaPythonConnector(Client):
         if unknown := sorted(set(settings.options) - known):
             raise InputError(f"[kafka.options] {unknown[0]} is no option of kafka-python")
         self.api_version: tuple[int, ...] | None = None
+        self._tokens = ClientCredentials(settings) if settings.oauth_token_url else None
         self.failure = _LastFailure(logging.WARNING)
         library_log = logging.getLogger("kafka")
         library_log.handlers, library_log.propagate = [self.failure], False
@@ -79,6 +83,7 @@ class KafkaPythonConnector(Client):
             "sasl_mechanism": settings.sasl_mechanism,
             "sasl_plain_username": settings.sasl_username,
             "sasl_plain_password": settings.secret("sasl_password"),
+            "sasl_oauth_token_provider": self._tokens,
             "ssl_cafile": settings.ssl_ca_file,
             "ssl_certfile": settings.ssl_certificate_file,
             "ssl_keyfile": settings.ssl_key_file,
@@ -95,13 +100,27 @@ class KafkaPythonConnector(Client):
         except (errors.KafkaConfigurationError, TypeError, ValueError, OSError) as error:
             raise InputError(f"bad Kafka settings: {error}") from None
 
+    def explain(self, error: Exception, topic: str | None, right: str | None) -> BrokerError:
+        """A refusal on a topic means that `right` is missing."""
+        if isinstance(error, errors.GroupAuthorizationFailedError):
+            return self.denied(None)
+        if isinstance(error, errors.AuthorizationError):
+            named = error.args[0] if error.args and isinstance(error.args[0], set) else [topic]
+            if topic := next(iter(named), None):
+                return self.denied(topic, right)
+        return BrokerError(str(error))
+
     @contextmanager
-    def explained(self, action: str) -> Iterator[None]:
+    def explained(
+        self, action: str, topic: str | None = None, right: str | None = None
+    ) -> Iterator[None]:
         try:
             yield
-        except errors.AuthorizationError as error:
-            raise DeniedError(f"not allowed to {action}: {error}") from None
         except errors.KafkaError as error:
+            if topic and isinstance(error, errors.UnknownTopicOrPartitionError):
+                raise MissingTopicError(topic) from None
+            if isinstance(denial := self.explain(error, topic, right), DeniedError):
+                raise denial from None
             cause = self.failure.error or error
             if isinstance(cause, errors.SaslAuthenticationFailedError):
                 raise CredentialsError(f"authentication failed: {cause}") from None
@@ -117,6 +136,16 @@ class KafkaPythonRecords(Records):
 
     def _column(self, name: str) -> Iterator[Any]:
         return map(attrgetter(name), self.messages)
+
+
+def poll(consumer: Any, seconds: float, limit: int) -> dict[TopicPartition, list[Any]]:
+    try:
+        return consumer.poll(seconds * 1000, limit)
+    except (errors.UnsupportedCodecError, errors.CorruptRecordError):
+        # The next poll would spin for ever on the fetch that failed, and nothing public drops it.
+        if unreadable := consumer._fetcher._next_partition_records:
+            unreadable.drain()
+        raise
 
 
 def as_records(polled: Mapping[TopicPartition, list[Any]]) -> list[Records]:

@@ -1,0 +1,12 @@
+from contextlib import closing
+
+import pytest
+
+from tests.kafka.daemons import CLIENTS, Site
+
+
+@pytest.fixture(params=CLIENTS)
+def site(broker, tmp_path, request):
+    """Once for each client."""
+    with closing(Site(broker, tmp_path, client=request.param)) as site:
+        yield site
