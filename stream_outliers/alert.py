@@ -74,6 +74,7 @@ class Alert(Struct, frozen=True, kw_only=True):
     source: Source
     cause: Cause | UnsetType = UNSET  # on all but the `open`
     worst: Worst | UnsetType = UNSET  # the same, where a value is to blame
+    events_outside: int | UnsetType = UNSET  # flagged events outside the range in `worst`
     outcome: Outcome | UnsetType = UNSET
     standalone: bool | UnsetType = UNSET  # true on an `open` that no `resolved` will follow
 

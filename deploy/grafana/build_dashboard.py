@@ -105,7 +105,7 @@ ROWS = {
         }, span=24),
         chart("Incidents opened", "short", {"{{kind}}": rise(f"incidents_total{STREAM}", "kind")}),
         chart("Open incidents", "short", {"{{kind}}": f"sum by (kind) (@open_incidents{STREAM})"}),
-        chart("Held back by mutes", "short", {
+        chart("Held back as muted or expected", "short", {
             "{{by}} {{reason}}": rise(f"held_back_total{STREAM}", "by, reason"),
         }),
     ],

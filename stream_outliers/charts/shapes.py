@@ -1,14 +1,13 @@
 """What the scan report and the live page draw. The live page serves the same as JSON."""
 
-from datetime import datetime
 from math import ceil, log10
 from typing import Self
 
 import numpy as np
-from msgspec import UNSET, Struct
+from msgspec import Struct
 
-from stream_outliers.alert import Alert, FieldEvidence, Kind, Outcome
 from stream_outliers.arrays import Floats
+from stream_outliers.incident import Incident
 
 _DIGITS_OF_A_STEP = 2
 _FEW_POINTS = 50  # too few to tell a usual step from a spike
@@ -38,63 +37,6 @@ class Series(Struct, omit_defaults=True):
         return series
 
 
-class Moment(Struct, frozen=True):
-    """Where an alert was raised: epoch seconds if known, and the row or offset."""
-
-    time: float | None
-    position: int | None
-
-    @classmethod
-    def of(cls, alert: Alert) -> Self:
-        source = alert.source
-        return cls(_seconds(alert.time), source.offset if source.row is None else source.row)
-
-
-class Incident(Struct):
-    """An incident's alerts so far, folded into one record."""
-
-    id: str
-    stream: str
-    key: str | None
-    kind: Kind
-    reason: str
-    score: float
-    summary: str
-    fields: dict[str, FieldEvidence]
-    started: float | None
-    opened: Moment
-    ended: Moment | None = None
-    outcome: Outcome | None = None
-
-    @classmethod
-    def of(cls, alert: Alert) -> Self:
-        """The incident as its first known alert tells it."""
-        opened = Moment.of(alert)
-        incident = cls(
-            alert.incident,
-            alert.stream,
-            alert.key,
-            alert.kind,
-            alert.reason,
-            alert.score,
-            alert.summary,
-            alert.fields,
-            _seconds(alert.started),
-            opened,
-            ended=opened if alert.standalone is True else None,
-        )
-        incident.follow(alert)
-        return incident
-
-    def follow(self, alert: Alert) -> None:
-        """Take in a later alert of this incident."""
-        if alert.outcome is not UNSET:
-            self.ended, self.outcome = Moment.of(alert), alert.outcome
-        else:
-            self.kind, self.reason, self.summary = alert.kind, alert.reason, alert.summary
-            self.score, self.fields = max(self.score, alert.score), alert.fields
-
-
 class KeyChart(Struct, kw_only=True):
     """One key. Each `x` is in epoch seconds if `timed`, and is otherwise an offset or, where
     `rows` gives the file's row for it, the event's number within the key.
@@ -107,10 +49,6 @@ class KeyChart(Struct, kw_only=True):
     labelled: list[tuple[float, float]] = []
     thinned: bool = False
     rows: Series | None = None
-
-
-def _seconds(time: datetime | None) -> float | None:
-    return None if time is None else time.timestamp()
 
 
 def _rounded(

@@ -10,6 +10,7 @@ from stream_outliers.cli.compile import compile_kernels
 from stream_outliers.cli.demo import demo
 from stream_outliers.cli.evaluate import evaluate
 from stream_outliers.cli.explore import explore
+from stream_outliers.cli.incidents import expected, incidents
 from stream_outliers.cli.run import run
 from stream_outliers.cli.scan import scan
 from stream_outliers.cli.schema import schema
@@ -31,7 +32,9 @@ cli.add_command(check)
 cli.add_command(compile_kernels)
 cli.add_command(demo)
 cli.add_command(evaluate)
+cli.add_command(expected)
 cli.add_command(explore)
+cli.add_command(incidents)
 cli.add_command(run)
 cli.add_command(scan)
 cli.add_command(schema)

@@ -75,6 +75,7 @@ class Screen:
             self._print(line.append(f", {alert.outcome}", "dim"))
             return
         line.append(f" ({alert.reason}, score {alert.score:,.1f})", "dim")
+        line.append(" critical" * (alert.severity == "critical"), "bold red")
         summary = Text(printable(alert.summary))
         if not self._is_terminal:
             self._print(line.append(": ") + summary)

@@ -1,7 +1,7 @@
 """The engine: one stream's batches in, its alerts out. It knows nothing of Kafka or files."""
 
 import copy
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import closing
 from dataclasses import replace
 from operator import itemgetter
@@ -12,6 +12,7 @@ from stream_outliers.alert import Alert
 from stream_outliers.batch import Batch
 from stream_outliers.config.stream import Stream
 from stream_outliers.detectors.contract import YOUNG_EVENTS
+from stream_outliers.engine.incidents.expectation import Expectation
 from stream_outliers.engine.incidents.fleet import Fleet
 from stream_outliers.engine.keys.memory import MemoryBudget
 from stream_outliers.engine.scoring.arrivals import Arrivals, PlacedAlert
@@ -80,6 +81,11 @@ class Engine:
             raise StateError("these settings need a new engine")
         self._state.stream, self._state.mutes = stream, Mutes(stream)
         self._state.fields.apply(stream)
+        self._silence.reconsider()
+
+    def expect(self, expectations: Iterable[Expectation]) -> None:
+        """Hold back what this stream's own describe, in place of any that were given before."""
+        self._state.expected.replace(e for e in expectations if e.stream == self.stream.name)
         self._silence.reconsider()
 
     def save(self, partition: int) -> bytes:

@@ -11,6 +11,7 @@ from stream_outliers.config.stream import Stream
 from stream_outliers.detectors.contract import Detector
 from stream_outliers.detectors.registry import build_detector
 from stream_outliers.detectors.transaction.detector import TransactionDetector
+from stream_outliers.engine.incidents.expected import Expected
 from stream_outliers.engine.incidents.lifecycle import INCIDENT
 from stream_outliers.engine.incidents.open_incidents import OpenIncidents
 from stream_outliers.engine.keys.blocks import Blocks
@@ -41,7 +42,7 @@ class StreamState:
             self.detectors = [build_detector(settings) for settings in stream.detector]
             self.labels = [settings.label for settings in stream.detector]
         self.stream, self.file, self.mutes = stream, file, Mutes(stream)
-        self.stats = EngineStats()
+        self.stats, self.expected = EngineStats(), Expected()
         self.keys = KeyTable(drops_repeats=stream.preset == "sensor")
         self.account = Account(budget, RECENT.itemsize * self.keys.drops_repeats)
         self.contexts = LastContexts()
@@ -80,6 +81,8 @@ class StreamState:
         """Forget keys, and return the alerts that resolve their incidents."""
         self.before_change(slots)
         alerts = self.incidents.close(slots.tolist(), outcome)
+        for slot in self.expected.repeats.keys() & slots.tolist():
+            del self.expected.repeats[slot]
         self.blocks.release(slots)
         leaders = self.clocks["leader"]
         leaders[np.isin(leaders, slots)] = -1

@@ -19,7 +19,7 @@ class EngineStats:
     unwatched: int = 0  # of those, the keys that had warmed up or were about to
     expired: int = 0
     never_warmed: int = 0  # evicted or expired while still warming up
-    # Flagged events and silences that a mute kept quiet, by "mute" or "maintenance" and by reason.
+    # Flagged events and silences that were kept quiet, by one of `mutes.CAUSES` and by reason.
     held_back: Counter[tuple[str, str]] = field(default_factory=Counter)
 
     keys_warming: int = 0

@@ -12,6 +12,7 @@ from stream_outliers.formats.reasons import RegistryUnavailable
 from stream_outliers.kafka.clients.interface import BrokerError, Partition, Records
 from stream_outliers.kafka.context import Context
 from stream_outliers.kafka.delivery.announcer import Announcer
+from stream_outliers.kafka.expectations import ExpectationFeed
 from stream_outliers.kafka.partition_state import Phase
 from stream_outliers.kafka.processes.reload import reload
 from stream_outliers.kafka.processes.settings import input_topics
@@ -45,6 +46,7 @@ class Daemon:
         self._progress = Progress(context, self._announcer, until_end)
         self._checkpoints = Checkpoints(context)
         self._takeover = Takeover(context)
+        self._expectations = ExpectationFeed(context)
         self._tasks = Tasks()
         self._topics: list[str] = []
         self._detour: list[str] = []  # to subscribe to for one join
@@ -97,6 +99,7 @@ class Daemon:
             self._tasks.start("reload", reload(context, self._load, self._budget, self._retire))
         self._schedule()
         self._tasks.step()
+        self._expectations.step()
         self._steer()
         context.observer.heartbeat()
 
@@ -140,7 +143,7 @@ class Daemon:
 
     def _schedule(self) -> None:
         context, tasks, now = self._context, self._tasks, time.monotonic()
-        if self._takeover.pending:
+        if self._takeover.pending and self._expectations.has_looked:
             tasks.start("recover", self._takeover.run())
         if now - self._ticked_at >= _TICK_SECONDS or self._progress.has_just_read_to_end():
             self._ticked_at = now

@@ -47,7 +47,7 @@ CATALOGUE = {
     "skipped_messages_total": _counter("", "Messages that left retention before being read."),
     "incidents_total": _counter("stream kind", "Incidents opened."),
     "incidents_resolved_total": _counter("stream outcome", "Incidents resolved."),
-    "held_back_total": _counter("stream by reason", "Findings that a mute kept quiet."),
+    "held_back_total": _counter("stream by reason", "Findings that were muted or expected."),
     "open_incidents": _gauge("stream kind", "Incidents open now."),
     "incident_score": _gauge(
         _INCIDENT, "Present score of the worst incidents, each held for five minutes.", largest=True

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Self
 import msgspec
 
 from stream_outliers.alert import Alert
+from stream_outliers.incident import Incident
 from stream_outliers.text import printable
 
 if TYPE_CHECKING:
@@ -85,6 +86,7 @@ class _AlertTable:
     def __init__(self) -> None:
         self.has_header = False
         self._key_width = 0
+        self._open: dict[str, Incident] = {}
 
     def print(self, alerts: list[Alert], console: "Console | None") -> None:
         from rich.console import Console, Group
@@ -122,10 +124,19 @@ class _AlertTable:
                 ),
                 "" if is_over else f"{alert.score:.1f}" if alert.score < 1000 else ">999",
             )
-            sentence = Text(printable(alert.summary), "dim" if is_over else "")
+            sentence = Text(printable(self._sentence(alert)), "dim" if is_over else "")
             if is_beside and start.cell_len + 2 + sentence.cell_len <= console.width:
                 lines.append(Text("  ").join([start, sentence]))
             else:
                 lines += [start, Padding(sentence, (0, 0, 0, 10), expand=False)]
         console.print(Group(*lines))
         self.has_header = True
+
+    def _sentence(self, alert: Alert) -> str:
+        """An incident's last line tells its whole story."""
+        incident = self._open.pop(alert.incident, None) or Incident.of(alert)
+        incident.follow(alert)
+        if not incident.ended:
+            self._open[alert.incident] = incident
+        sentence = incident.story if incident.ended else alert.summary
+        return f"critical: {sentence}" if alert.severity == "critical" else sentence

@@ -41,18 +41,18 @@ class Summary:
         kinds = ", ".join(f"{count:,} {kind}" for kind, count in self.kinds.most_common())
         keys = stats.keys_ready + stats.keys_warming + stats.evicted + stats.expired
         lines = [
-            _counted(self.kinds.total(), "incident")
+            counted(self.kinds.total(), "incident")
             + (f" ({kinds})" if kinds else "")
-            + f" in {_counted(self.events, 'event')}"
+            + f" in {counted(self.events, 'event')}"
             + (f" of {keys:,} keys" if keys > 1 else "")
-            + f"; {_counted(self.rows_rejected, 'row')} rejected"
-            + f", {_counted(stats.warming_events, 'row')} warming up"
+            + f"; {counted(self.rows_rejected, 'row')} rejected"
+            + f", {counted(stats.warming_events, 'row')} warming up"
         ]
         for (whole, reason), count in self.rejected.most_common():
             first = self.examples[whole, reason]
-            what = f"{_counted(count, 'row')} rejected"
+            what = f"{counted(count, 'row')} rejected"
             if not whole:
-                what = f"{_counted(count, 'value')} left out"
+                what = f"{counted(count, 'value')} left out"
             lines.append(f"{what} ({reason}), first at row {first.position}: {first.detail}")
         wanted = names.rejoined(wanted, self.fields)
         if unseen := [name for name in wanted if not names.matches(name, self.fields)]:
@@ -68,8 +68,8 @@ class Summary:
             (stats.held_back.total(), "flagged event", "muted"),
             (stats.evicted, "key", "evicted to stay within the memory budget"),
         )
-        return lines + [f"{_counted(count, noun)} {what}" for count, noun, what in notes if count]
+        return lines + [f"{counted(count, noun)} {what}" for count, noun, what in notes if count]
 
 
-def _counted(count: int, noun: str) -> str:
+def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

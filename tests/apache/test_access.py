@@ -13,6 +13,7 @@ from confluent_kafka.admin import (
     AclBinding,
     AclOperation,
     AclPermissionType,
+    ConfigResource,
     ResourcePatternType,
     ResourceType,
     ScramCredentialInfo,
@@ -20,7 +21,8 @@ from confluent_kafka.admin import (
     UserScramCredentialUpsertion,
 )
 
-from tests.kafka.daemons import ROOT, readings
+from tests.kafka.daemons import CLIENTS, ROOT, readings
+from tests.kafka.test_review import command
 
 pytestmark = pytest.mark.apache
 
@@ -41,6 +43,7 @@ class User:
         site.alerts_topic = f"{site.topic}.alerts"
         self.names = {"group": site.group, "input": site.topic, "alerts": site.alerts_topic}
         self.names["dead"] = f"{site.topic}.dead"
+        self.names["expected"] = f"{site.alerts_topic}.expected"
         scram = ScramCredentialInfo(ScramMechanism.SCRAM_SHA_512, 4096)
         login = UserScramCredentialUpsertion(self.name, scram, SECRET.encode())
         admin.alter_user_scram_credentials([login])[self.name].result()
@@ -102,14 +105,33 @@ def test_check_names_a_missing_right_and_granting_it_loses_no_alert(site):
     user = User(site)
     site.broker.create(site.alerts_topic, 1)
     user.grant(set(DOCUMENTED) - {("alerts", "Write")})
-    command = [sys.executable, "-m", "stream_outliers", "check", site.config]
-    shown = subprocess.run(command, capture_output=True, text=True, cwd=ROOT).stdout
+    check = [sys.executable, "-m", "stream_outliers", "check", site.config]
+    shown = subprocess.run(check, capture_output=True, text=True, cwd=ROOT).stdout
     assert user.lacks("alerts", "Write") in shown
 
     daemon = site.start("--from-beginning")
     daemon.until(lambda: user.lacks("alerts", "Write") in daemon.get("/readyz")[1])
     user.grant([("alerts", "Write")])
     daemon.until(lambda: site.story() == INCIDENT and daemon.get("/readyz")[0] == 200)
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_expected_makes_a_compacted_topic_with_the_documented_rights(site, client):
+    user = User(site)
+    user.configure(client=client)
+    user.grant(DOCUMENTED)
+    assert "`expected` takes effect only with Read" in site.run_to_end().log
+    incident = site.alerts()[0]["incident"]
+    assert incident in command("incidents", site.config)
+
+    user.grant([("expected", right) for right in ("Read", "Write", "Create")])
+    command("expected", incident, site.config)
+    topic = ConfigResource(ResourceType.TOPIC, user.names["expected"])
+    settings = site.broker.admin.describe_configs([topic])[topic].result()
+    assert settings["cleanup.policy"].value == "compact"
+    site.send(readings(range(400, 800), faults=[("a", [700]), ("b", [700])]))
+    site.run_to_end()
+    assert site.story() == [*INCIDENT, ("b", "open"), ("b", "recovered")]
 
 
 class Issuer(BaseHTTPRequestHandler):

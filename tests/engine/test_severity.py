@@ -151,3 +151,11 @@ def test_a_transaction_is_critical_if_huge_and_scores_at_most_100(factor, severi
     )[-1:]
     assert (alert.source.offset, alert.severity) == (399, severity)
     assert alert.score <= 100
+
+
+def test_an_angle_is_told_in_the_degrees_that_were_sent():
+    degrees = 8 * noise(3000, level=0)
+    degrees[0], degrees[2500] = -5, 150
+    degrees = (degrees % 360).round(1)
+    last = engine_of(field={"x": {"type": "angle"}}).process(batch_of(degrees))[-1]
+    assert (last.worst.value, last.fields["x"].value) == (150, degrees[last.source.offset])

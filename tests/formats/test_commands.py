@@ -105,6 +105,7 @@ def test_a_terminal_gets_a_table_in_which_keys_stay_text(tmp_path, width):
     assert rb"\x1b]0;x\x07[red]" in shown and b"\x1b]0" not in shown
     assert b"incident" in shown and b"100%" in shown
     assert re.search(rb"x is 99, but is usually \S+ to \S+", shown)  # on one line
+    assert re.search(rb"critical: x is 99, .*in\s.*back", shown, re.S)
 
 
 def test_a_small_scan_imports_nothing_heavy(tmp_path):

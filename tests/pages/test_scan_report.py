@@ -219,5 +219,5 @@ def test_untimed_amounts_are_drawn_in_the_keys_own_order_on_a_log_scale(page, tm
 def test_a_fleet_incident_is_listed_though_it_has_no_series(page, tmp_path):
     batch = batch_of(np.r_[noise(40 * 200), [500] * 40], [f"k{i}" for i in range(40)] * 201)
     page.goto(report_of(tmp_path / "r.html", batch).as_uri() + "#stream=plant.csv")
-    expect(page.locator(".incidents .chip")).to_have_text("fleet")
+    expect(page.locator(".incidents .chip")).to_have_text(["fleet", "critical"])
     expect(page.locator(".plot")).to_have_count(0)

@@ -1,6 +1,7 @@
 // A key's incidents in words.
 
 const kindChip = (kind, words = kind) => el(`span.chip.${kind}`, words);
+const severityChip = ({ severity }) => severity === "critical" && el("span.chip.critical", severity);
 const reasonText = (incident) => incident.reason.replaceAll("_", " ");
 
 function incidentTable(timeline) {
@@ -17,14 +18,14 @@ function incidentTable(timeline) {
       el("td.tight", el("button.link", opening)),
       el("td.tight", kindChip(incident.kind, reasonText(incident))),
       el("td.number", figure(incident.score)),
-      el("td", incident.summary),
+      el("td", severityChip(incident), incident.story),
       el("td.tight.note", incident.ended ? ending : el("b", "open")),
     );
     node.dataset.id = incident.id;
     return node;
   };
   const rows = timeline.inOrder().map(row);
-  const columns = ["Opened", "Reason", numeric("Score"), "What was seen", "Outcome"];
+  const columns = ["Opened", "Reason", numeric("Peak"), "What was seen", "Outcome"];
   return rows.length ? table(columns, rows) : el("p.note", "No incidents.");
 }
 

@@ -63,7 +63,7 @@ function showLists({ streams, open, ended, keys }) {
       incident.kind,
       figure(incident.score),
       streamNote(incident),
-      el("div.note", incident.summary),
+      el("div.note", severityChip(incident), incident.story),
       el(
         "div.note",
         reasonText(incident),
@@ -93,7 +93,7 @@ function showChart(target, chart) {
   if (incident) {
     const latest = el("a", { href: linkTo({ ...target, incident: null }) }, "Go to the latest values");
     browser.heading.append(
-      el("span", kindChip(incident.kind, reasonText(incident)), incident.summary),
+      el("span", kindChip(incident.kind, reasonText(incident)), severityChip(incident), incident.story),
       latest,
     );
   }

@@ -269,7 +269,7 @@ class Timeline {
       ),
       el("table", [...new Set([...(fields.length > 8 ? [series] : fields), score])].map(reading)),
       !(x >= score.x[0]) && el("div.note", "warming up"),
-      incident && el("p", kindChip(incident.kind, reasonText(incident)), " ", incident.summary),
+      incident && el("p", kindChip(incident.kind, reasonText(incident)), " ", incident.story),
     ];
   }
 

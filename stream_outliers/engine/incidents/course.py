@@ -15,6 +15,7 @@ COURSE = np.dtype(
     [
         ("peak", "f8"),  # 0 in an incident from a release that kept no course
         ("score", "f8"),  # the present one
+        ("events_outside", "i8"),
         ("field", "i8"),  # the blamed one, which both readings are of
         ("worst", _READING),  # its range is the one expected when the field was first blamed
         ("latest", _READING),
@@ -41,6 +42,8 @@ def _note_worst(course: Record, runs: Runs, verdicts: Verdicts, row: int) -> Non
         _read(worst, runs, verdicts, row, lead)
     elif abs(value - usual) > abs(worst.value - usual):
         worst.time, worst.value = runs.times[row], value
+    value = runs.values[row, course.field]
+    course.events_outside += value < worst.low or value > worst.high
 
 
 @inlined
@@ -49,7 +52,7 @@ def follow_course(course: Record, runs: Runs, verdicts: Verdicts, row: int, open
     score, severity = verdicts.score[row], course.severity
     if opens:
         course.peak, course.field, course.latest.time = 0.0, 0, runs.times[row]
-        severity.size_seconds, severity.events = 0.0, 0
+        course.events_outside, severity.size_seconds, severity.events = 0, 0.0, 0
         severity.sure = severity.critical = False
     course.field = min(course.field, runs.values.shape[1] - 1)  # a young key may lose a field
     was_critical = severity.critical
@@ -62,3 +65,12 @@ def follow_course(course: Record, runs: Runs, verdicts: Verdicts, row: int, open
         _read(course.latest, runs, verdicts, row, course.field)
         course.score = score
     return severity.critical and not was_critical
+
+
+def wind_back_course(course: Record, sent: float) -> None:
+    """Put a copy's readings of an unwound angle on the scale of one that was sent."""
+    lowest = -180.0 if sent < 0 else 0.0
+    for reading in course["worst"], course["latest"]:
+        turns = 360 * ((reading["value"] - lowest) // 360)
+        for member in "value", "low", "high":
+            reading[member] = round(reading[member] - turns, 9)

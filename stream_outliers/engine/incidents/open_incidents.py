@@ -102,6 +102,7 @@ class OpenIncidents:
         if course["peak"]:
             peak, worst = max(latest.peak, _rounded(course["peak"])), worst_moment(finding, course)
             latest = replace(latest, severity=_severity(critical), peak=peak, worst=worst)
+            latest = replace(latest, events_outside=int(course["events_outside"]))
         if change == Change.UPDATE:
             details = explain(finding)._asdict() | {"kind": KINDS[kind], "score": score}
             return self.keep(event.slot, self._sequel(latest, event, "update", **details))

@@ -7,7 +7,7 @@ import numpy as np
 from stream_outliers.arrays import Ints
 from stream_outliers.detectors.contract import Verdicts, blank_verdicts
 from stream_outliers.detectors.reasons import KIND_OF_REASON, Reason
-from stream_outliers.engine.incidents.course import COURSE
+from stream_outliers.engine.incidents.course import COURSE, wind_back_course
 from stream_outliers.engine.incidents.explain import Finding
 from stream_outliers.engine.incidents.lifecycle import follow_incidents
 from stream_outliers.engine.keys.fields import ABSENT
@@ -24,7 +24,7 @@ from stream_outliers.engine.timing.missing_fields import (
     Step,
     follow_fields,
 )
-from stream_outliers.engine.timing.mutes import CAUSES
+from stream_outliers.engine.timing.mutes import CAUSES, EXPECTED
 from stream_outliers.engine.timing.order import LATE, REPEAT, weigh_late
 
 
@@ -73,6 +73,8 @@ class Scorer:
                     state.keys.records, state.keys.recent, group.slots, group.runs.starts,
                     group.runs.times, arrivals.rows.timing[group.rows], verdicts, index == 0,
                 )  # fmt: skip
+            if state.expected.by_key:
+                self._hold_expected(group, index, verdicts, arrivals)
             yield from self._alerts(group, index, verdicts, arrivals)
         state.stats.warming_events += tally(
             state.keys.records, group.slots, group.runs.starts, highest, group.layout.young
@@ -107,6 +109,30 @@ class Scorer:
     def _hold_back(self, group: Group, verdicts: Verdicts, rows: Ints, held: Ints) -> None:
         causes = zip(*hold_back(group.runs.values, verdicts, rows, held), strict=True)
         self._state.stats.held_back.update((CAUSES[c], Reason(r).name.lower()) for c, r in causes)
+
+    def _hold_expected(
+        self, group: Group, index: int, verdicts: Verdicts, arrivals: Arrivals
+    ) -> None:
+        state, starts, rows = self._state, group.runs.starts, np.flatnonzero(verdicts.score > 1)
+        held, runs = (
+            np.zeros((len(rows), group.layout.width), np.int64),
+            starts.searchsorted(rows, "right") - 1,
+        )
+        for at, (row, run) in enumerate(zip(rows.tolist(), runs.tolist(), strict=True)):
+            if state.keys.names[slot := group.slots[run]] in state.expected.by_key:
+                own = np.flatnonzero(group.slots[run:] == slot) + run  # in arrival order, several
+                later = int((starts[own + 1] - np.maximum(starts[own], row + 1)).sum())
+                number = int(state.keys.records["seen"][slot]) - later
+                event, finding = (
+                    arrivals.event(int(group.rows[row])),
+                    self._finding(group, row, verdicts, arrivals),
+                )
+                alike = state.expected.fields(event, number, state.labels[index], finding)
+                held[at, : len(finding.names)] = [
+                    EXPECTED * (name in alike) for name in finding.names
+                ]
+        if held.any():
+            self._hold_back(group, verdicts, rows, held)
 
     def _missing_fields(
         self, group: Group, held: Ints, arrivals: Arrivals
@@ -148,6 +174,8 @@ class Scorer:
         count = follow_incidents(group.runs, incident_at, verdicts, settle, changes, courses)
         for (row, change, kind), course in zip(changes[:count].tolist(), courses, strict=False):
             at, finding = int(group.rows[row]), self._finding(group, row, verdicts, arrivals)
+            if state.fields.rules["angle"][state.fields.number(finding.names[course["field"]])]:
+                wind_back_course(course, finding.values[course["field"]])
             alert = state.incidents.record(arrivals.event(at), label, change, kind, finding, course)
             yield arrivals.events_before + at, alert
 

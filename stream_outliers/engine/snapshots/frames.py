@@ -12,6 +12,7 @@ import numpy as np
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from stream_outliers.alert import Alert
+from stream_outliers.engine.incidents.expected import Repeat
 
 VERSION = 2
 SLICE_BYTES = 4 << 20
@@ -50,6 +51,7 @@ class Header(Versioned):
     keys: int
     key_layout: Any
     block_layouts: list[Any]
+    repeats: list[Repeat] = []
 
 
 class SliceHead(msgspec.Struct):

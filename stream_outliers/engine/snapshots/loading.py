@@ -100,6 +100,8 @@ class Loader:
             self._copy("shared" if name is None else "shared_field", stored.array(), record)
         for alert in header.incidents:
             state.incidents.keep(int(self._slots([alert.key])[0]), alert)
+        for repeat in header.repeats:
+            state.expected.keep(int(self._slots([repeat.key])[0]), repeat)
 
     def _slots(self, names: list[str | None]) -> Ints:
         return self._state.keys.find_or_add(names, [self._partition] * len(names))

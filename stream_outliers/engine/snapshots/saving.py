@@ -94,4 +94,10 @@ def _header(state: StreamState, partition: int, keys: int, layouts: list[BlockLa
         keys=keys,
         key_layout=dtype_to_descr(state.keys.stored_type),
         block_layouts=[dtype_to_descr(layout.record) for layout in layouts],
+        repeats=[
+            repeat
+            for slot, own in state.expected.repeats.items()
+            for repeat in own.values()
+            if state.keys.records["partition"][slot] == partition
+        ],
     )

@@ -12,8 +12,8 @@ from stream_outliers.config.patterns import matcher
 from stream_outliers.config.stream import Mute, Stream, Weekday
 
 # What holds an event's alert back. A window is a mute with times.
-NOT_HELD, MUTE, MAINTENANCE = range(3)
-CAUSES = ("", "mute", "maintenance")
+NOT_HELD, MUTE, MAINTENANCE, EXPECTED = range(4)
+CAUSES = ("", "mute", "maintenance", "expected")
 
 _DAY = 86_400
 _EPOCH_WEEKDAY = 3  # a Thursday

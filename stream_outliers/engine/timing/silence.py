@@ -12,7 +12,7 @@ from stream_outliers.engine.keys.context import context_at
 from stream_outliers.engine.scoring.arrivals import Arrivals, PlacedAlert
 from stream_outliers.engine.state import StreamState
 from stream_outliers.engine.timing.clock import GAPS_TO_KNOW_RHYTHM, find_idle, measure_patience
-from stream_outliers.engine.timing.mutes import CAUSES
+from stream_outliers.engine.timing.mutes import CAUSES, EXPECTED
 from stream_outliers.engine.timing.zones import local_times
 
 _DAY = 86_400.0
@@ -45,7 +45,10 @@ class Silence:
             if not state.incidents.is_silent(event.slot):
                 if not self._wanted or state.keys.twins(event.slot):
                     continue
-                if held := self._held_throughout(event.key, time + patience, event.time, patience):
+                held = self._held_throughout(event.key, time + patience, event.time, patience)
+                if unheard <= state.expected.silence(event._replace(position=position)):
+                    held = EXPECTED
+                if held:
                     state.stats.held_back[CAUSES[held], "silent"] += 1
                     continue
                 before = touched - arrivals.events_before
@@ -72,7 +75,7 @@ class Silence:
         silent, expired = find_idle(
             state.keys.records, state.clocks, min_silence, self._wanted, *expiry, found, self._due
         )
-        slots = self._unmuted(found[0, :silent])
+        slots = self._unexpected(self._unmuted(found[0, :silent]), readings)
         alerts = [self._announce(slot) for slot in slots.tolist() if not self._has_moved(slot)]
         alerts += self._prolong(readings)
         if expired:
@@ -129,14 +132,20 @@ class Silence:
         return True
 
     def _announce(self, slot: int) -> PlacedAlert:
-        state = self._state
-        key, name = state.keys.records[slot], state.keys.names[slot]
-        key["silent"] = True
-        last = Event(slot, name, int(key["partition"]), int(key["position"]), float(key["time"]))
-        last = last._replace(context=self._context(slot))
+        state, key = self._state, self._state.keys.records[slot]
+        key["silent"], last = True, self._last_event(slot)._replace(context=self._context(slot))
         stands_still = state.clocks["idle"][last.partition] > 0
         place = state.stats.events if stands_still else int(key["touched"]) + 1
         return place, state.incidents.fall_silent(last, float(key["typical_gap"]))
+
+    def _last_event(self, slot: int) -> Event:
+        key, name = self._state.keys.records[slot], self._state.keys.names[slot]
+        return Event(slot, name, int(key["partition"]), int(key["position"]), float(key["time"]))
+
+    def _unexpected(self, slots: Ints, readings: Floats) -> Ints:
+        keys, expected = self._state.keys.records[slots], self._state.expected
+        allowed = [expected.silence(self._last_event(slot)) for slot in slots.tolist()]
+        return slots[readings[keys["partition"]] - keys["heard"] > allowed]
 
     def _context(self, slot: int) -> dict[str, str]:
         return context_at(self._state.contexts.of(np.array([slot])), self._state.stream.context, 0)

@@ -229,7 +229,7 @@ class Browser(ABC):
     def read(self, spans: Mapping[Partition, range]) -> Iterator[Records]:
         """The messages at these offsets of one topic, and possibly a few later ones."""
 
-    def create_topic(self, topic: str) -> None:
+    def create_topic(self, topic: str, compacted: bool = False) -> None:
         """Unless it exists. Kafka's own default is one replica, which one broken disk loses."""
         with suppress(MissingTopicError):
             self.describe(topic)
@@ -237,12 +237,13 @@ class Browser(ABC):
         cluster = self.cluster(topic)
         if not cluster.has_controller:
             return self._create_by_use(topic)
+        config = {"cleanup.policy": "compact"} if compacted else {}
         try:
-            self._create(topic, min(cluster.brokers, _REPLICAS))
+            self._create(topic, min(cluster.brokers, _REPLICAS), config)
         except DeniedError:
             raise
         except BrokerError:  # a hosted cluster may insist on its own number
-            self._create(topic, -1)
+            self._create(topic, -1, config)
         deadline = time.monotonic() + REQUEST_SECONDS
         while time.monotonic() < deadline:  # until the brokers have heard of it
             with suppress(MissingTopicError):
@@ -257,7 +258,7 @@ class Browser(ABC):
     def _offsets(self, partitions: Collection[Partition], which: int) -> dict[Partition, int]: ...
 
     @abstractmethod
-    def _create(self, topic: str, replicas: int) -> None: ...
+    def _create(self, topic: str, replicas: int, config: dict[str, str]) -> None: ...
 
     @abstractmethod
     def _create_by_use(self, topic: str) -> None: ...

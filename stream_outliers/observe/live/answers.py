@@ -7,7 +7,8 @@ from typing import Protocol
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stream_outliers.charts.shapes import Incident, KeyChart
+from stream_outliers.charts.shapes import KeyChart
+from stream_outliers.incident import Incident
 
 MOST_LISTED = 100
 
@@ -62,7 +63,7 @@ def merged(parts: Iterable[Overview | None]) -> Overview:
         whole.ended += part.ended
         whole.keys += part.keys
     whole.streams = list(streams.values())
-    whole.open = heapq.nlargest(MOST_LISTED, whole.open, key=lambda incident: incident.score)
+    whole.open = heapq.nlargest(MOST_LISTED, whole.open, key=Incident.gravity)
     whole.ended = heapq.nlargest(MOST_LISTED, whole.ended, key=lambda each: each.opened.time or 0)
     keys = {(row.key or "", row.stream): row for row in whole.keys}
     whole.keys = [keys[name] for name in heapq.nsmallest(MOST_LISTED, keys)]

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from math import isnan
 from threading import Lock
 
-from stream_outliers.alert import Alert
+from stream_outliers.alert import Alert, gravity
 from stream_outliers.batch import Batch
-from stream_outliers.charts.shapes import Incident, KeyChart
+from stream_outliers.charts.shapes import KeyChart
 from stream_outliers.config.stream import Stream
 from stream_outliers.engine.engine import Trace
 from stream_outliers.events import Observer, StreamStatus
+from stream_outliers.incident import Incident
 from stream_outliers.observe.live.answers import MOST_LISTED, KeyRow, Overview, StreamRow
 from stream_outliers.observe.live.history import Excerpt, History, compile_recording
 
@@ -101,7 +102,7 @@ class LiveFeed(Observer):
             keys += [KeyRow(stream, key, None if isnan(x) else x) for key, x in scores.items()]
         for status in statuses.values():
             alerts = (alert for alert in status.open_incidents if matches(alert.key))
-            for alert in heapq.nlargest(MOST_LISTED, alerts, key=lambda alert: alert.score):
+            for alert in heapq.nlargest(MOST_LISTED, alerts, key=gravity):
                 incidents.setdefault(alert.incident, Incident.of(alert))
         found = [incident for incident in reversed(incidents.values()) if matches(incident.key)]
         return Overview(

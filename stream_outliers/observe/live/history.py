@@ -12,8 +12,9 @@ import numpy as np
 
 from stream_outliers.arrays import Floats, Ints
 from stream_outliers.batch import MAX_FIELDS, MAX_KEY_LENGTH, Batch
-from stream_outliers.charts.shapes import Incident, KeyChart, Series
+from stream_outliers.charts.shapes import KeyChart, Series
 from stream_outliers.engine.engine import Trace
+from stream_outliers.incident import Incident
 from stream_outliers.jit import kernel
 
 DEEPEST, SHALLOWEST = 2048, 64

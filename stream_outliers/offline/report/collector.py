@@ -13,8 +13,8 @@ from stream_outliers.alert import Alert
 from stream_outliers.arrays import Flags, Floats
 from stream_outliers.batch import Batch
 from stream_outliers.charts.page import check_writable, render_page, write_page
-from stream_outliers.charts.shapes import Incident
 from stream_outliers.engine.engine import Trace
+from stream_outliers.incident import Incident
 from stream_outliers.offline.report.key_charts import key_charts
 from stream_outliers.offline.report.layout import Layout, Tally
 from stream_outliers.offline.report.spool import Events, Spool
@@ -81,12 +81,12 @@ class ScanReport:
             incidents[self._number(stream, incident.key)].append(incident)
         names = list(self._numbers)
         tally = Tally(self._spool, len(names))
-        worst = np.zeros(len(names))
+        worst, critical = np.zeros(len(names)), np.zeros(len(names), np.bool_)
         for key, own in incidents.items():
-            own.sort(key=lambda incident: -incident.score)
-            worst[key] = own[0].score
+            own.sort(key=Incident.gravity, reverse=True)
+            critical[key], worst[key] = own[0].gravity()
         peak = np.fmax(tally.peak, np.where(worst > 0, worst, np.nan))
-        layout = Layout(tally, np.lexsort((-peak, worst == 0)))
+        layout = Layout(tally, np.lexsort((-peak, worst == 0, ~critical)))
         overview = {
             "streams": list(dict.fromkeys(stream for stream, _ in names)),
             "events": int(tally.events.sum()),
@@ -101,7 +101,7 @@ class ScanReport:
                     "events": int(tally.events[key]),
                     "score": round(float(peak[key]), 3),
                     "kinds": Counter(incident.kind for incident in incidents.get(key, ())),
-                    "summary": incidents[key][0].summary if key in incidents else None,
+                    "summary": incidents[key][0].story if key in incidents else None,
                 }
                 for key in layout.shown.tolist()
             ],

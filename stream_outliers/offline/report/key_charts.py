@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from stream_outliers.arrays import Floats, Ints
-from stream_outliers.charts.shapes import Incident, KeyChart, Series
+from stream_outliers.charts.shapes import KeyChart, Series
+from stream_outliers.incident import Incident
 from stream_outliers.offline.report.layout import Layout, Tally
 from stream_outliers.offline.report.spool import Spool
 from stream_outliers.offline.report.thinning import Pile, Points

@@ -110,10 +110,12 @@ class KafkaPythonBrowser(Browser):
                     consumer.pause(place)
                     del unread[place]
 
-    def _create(self, topic: str, replicas: int) -> None:
+    def _create(self, topic: str, replicas: int, config: dict[str, str]) -> None:
         explained = self._client.explained(f"create the topic '{topic}'", topic, "Create")
         with explained, suppress(errors.TopicAlreadyExistsError):
-            self._admin.create_topics({topic: {"replication_factor": replicas}}, REQUEST_MS)
+            self._admin.create_topics(
+                {topic: {"replication_factor": replicas, "configs": config}}, REQUEST_MS
+            )
 
     def _create_by_use(self, topic: str) -> None:
         with self._client.explained(f"create the topic '{topic}'", topic, "Create"):
