@@ -64,6 +64,19 @@ def test_a_balance_is_not_watched(settings):
     assert np.isnan(trace.values[32:, 1]).all() and not np.isnan(trace.values[:, 0]).any()
 
 
+def test_whole_steps_beside_a_flag_of_1_are_no_balance():
+    humidity = 45.0 + ROWS[:600] // 2 % 2
+    humidity[500] = 99
+    columns = {"battery_ok": np.ones(600), "humidity": humidity}
+    assert opened(engine_of().process(batch_of(columns))) == [(500, "humidity")]
+
+
+@pytest.mark.parametrize(("amounts", "others"), [([0, 5000], [0, 5000]), ([9, 18], [9, 9])])
+def test_a_second_payment_is_not_taken_for_a_balance_by_chance(amounts, others):
+    trace = engine_of(preset="transaction").trace(batch_of({"a": amounts, "b": others}))[1]
+    assert trace.values[:, 0].tolist() == amounts
+
+
 def test_a_sequence_number_may_skip_and_wrap():
     counts = (240 + ROWS + ROWS // 10) % 256
     trace = engine_of().trace(batch_of({"x": noise(3000), "n": counts}))[1]

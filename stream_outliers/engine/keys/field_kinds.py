@@ -81,7 +81,11 @@ def become(key: Record, field: Record, kind: int) -> None:
 def compare_fields(
     key: Record, fields: np.ndarray, index: int, row: Floats, of_field: Ints
 ) -> None:
-    """Note whether a field's change is another's value, or the result of a total that restarts."""
+    """Note whether a field's change is another's value, or the result of a total that restarts.
+
+    A match proves nothing if the other stands still, as a flag of 1 does beside whole degrees, or
+    if the change is from 0, when any copy of the field matches it.
+    """
     field = fields[index]
     value = row[of_field[field.number]]
     change = abs(value - field.previous)
@@ -89,15 +93,16 @@ def compare_fields(
     was_constant = field.kind == UNDECIDED and field.rises == 0 and field.falls == 0
     if not (change > 0 and (is_new or was_constant)):
         return
-    explained = False
+    explained, by_chance = False, field.previous == 0
     for at in range(len(fields)):
         other, column = fields[at], of_field[fields[at].number]
         if at != index and column >= 0:
-            explained |= abs(change - abs(row[column])) <= 1e-6 * change + 1e-12 * abs(value)
+            if abs(change - abs(row[column])) <= 1e-6 * change + 1e-12 * abs(value):
+                explained, by_chance = True, by_chance or row[column] == other.previous
             ended = other.kind != GAUGE and other.rises and _is_restart(other.previous, row[column])
             if was_constant and ended and abs(value - other.previous) <= 0.05 * value:
                 become(key, field, DERIVED)
-    field.explained += is_new and explained
+    field.explained += is_new and explained and not by_chance
     field.unexplained += is_new and not explained
 
 
