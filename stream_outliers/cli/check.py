@@ -10,9 +10,10 @@ from stream_outliers.errors import InputError
 if TYPE_CHECKING:
     from stream_outliers.batch import Batch
     from stream_outliers.config.stream import Stream
+    from stream_outliers.formats.messages import MessageReader
     from stream_outliers.kafka.clients.interface import Records
 
-_MESSAGES = 10
+_MESSAGES, _MESSAGES_FOR_HINTS = 10, 100
 _EVENTS_SHOWN = 3  # of one message
 _PAYLOAD_SHOWN = 160
 
@@ -27,10 +28,7 @@ def check(path: str, offline: bool) -> None:
     """
     from stream_outliers.config.load import load_config
     from stream_outliers.engine.engine import Engine
-    from stream_outliers.formats.choices import Choices
     from stream_outliers.formats.messages import MessageReader
-    from stream_outliers.formats.sources.chunks import Chunk
-    from stream_outliers.formats.sources.hints import Hints
     from stream_outliers.kafka.clients.access_rules import missing_rights
     from stream_outliers.kafka.clients.connect import open_client, sample
     from stream_outliers.kafka.processes.settings import complete, input_topics
@@ -53,24 +51,41 @@ def check(path: str, offline: bool) -> None:
         found = sample(client, stream.topic, _MESSAGES)
         _say("")
         _say(f"{stream.name}: reached the topic {stream.topic} at {kafka.brokers}")
-        batches, hints = [], Hints(stream, Choices(stream.name))
+        batches = []
         for records in found:
-            read = reader.read(
-                records.payloads(),
-                records.partitions,
-                records.offsets,
-                records.keys,
-                records.timestamps,
-                records.headers,
-            )
+            read = _read(reader, records)
             _show_messages(records, read)
             batches += read
-            if payloads := [payload or b"" for payload in records.payloads()]:
-                hints.see(Chunk(0, len(payloads), records.offsets, payloads), read)
+        _give_hints(stream, reader, sample(client, stream.topic, _MESSAGES_FOR_HINTS))
         if not _conclude(stream, batches):
             unread.append(stream.name)
     if unread:
         raise InputError(f"none of the latest messages can be read for {', '.join(unread)}")
+
+
+def _read(reader: "MessageReader", records: "Records") -> "list[Batch]":
+    return reader.read(
+        records.payloads(),
+        records.partitions,
+        records.offsets,
+        records.keys,
+        records.timestamps,
+        records.headers,
+    )
+
+
+def _give_hints(stream: "Stream", reader: "MessageReader", found: "list[Records]") -> None:
+    import numpy as np
+
+    from stream_outliers.formats.batches.merging import merged
+    from stream_outliers.formats.choices import Choices
+    from stream_outliers.formats.sources.chunks import Chunk
+    from stream_outliers.formats.sources.hints import Hints
+
+    if batches := [batch for records in found for batch in _read(reader, records)]:
+        payloads = [payload or b"" for records in found for payload in records.payloads()]
+        chunk = Chunk(0, len(payloads), np.arange(len(payloads)), payloads)
+        Hints(stream, Choices(stream.name)).see(chunk, [merged(batches)])
 
 
 def _show_messages(records: "Records", batches: "list[Batch]") -> None:

@@ -40,6 +40,13 @@ def test_bare_numbers_among_several_units_need_their_own(tmp_path):
     assert column(tmp_path, "400", "410", "4 s", header="x (ms)") == [400, 410, 4000]
 
 
+@pytest.mark.parametrize(
+    ("header", "unit"), [("T (C)", "°C"), ("T (F)", "°F"), ("T (°C)", "C"), ("T (min)", "°C")]
+)
+def test_a_header_that_only_looks_like_another_unit_loses_no_cell(tmp_path, header, unit):
+    assert column(tmp_path, f"21.5 {unit}", f"22 {unit}", header=header) == [21.5, 22]
+
+
 def test_messages_are_read_in_si_units_unless_one_is_named():
     messages = [{"x": "250 ms", "net": "4G"}, {"x": "2 min"}, {"x": "-60 dBm"}]
     assert from_messages(*messages).values == [{"x": 0.25}, {"x": 120}, {"x": -60}]

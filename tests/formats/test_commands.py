@@ -138,11 +138,11 @@ def test_check_shows_how_messages_are_read_and_commits_nothing(broker, tmp_path)
     assert "no value for the key, id" in done.stdout
 
 
-def test_check_names_a_likely_key(broker, tmp_path):
+def test_check_names_a_likely_key_and_missing_code(broker, tmp_path):
     topic = broker.topic()
-    broker.send(topic, [{"device": "ab"[n % 2], "x": n} for n in range(10)])
+    broker.send(topic, [{"device": "ab"[n % 2], "x": n % 10 or -200} for n in range(50)])
     done = run(*COMMAND, "check", configuration(tmp_path, broker.address, topic))
-    assert "pass --key device" in done.stderr
+    assert "pass --key device" in done.stderr and "pass --missing -200" in done.stderr
 
 
 def test_check_names_the_line_at_fault_and_an_unreachable_broker(broker, tmp_path):

@@ -75,6 +75,11 @@ SHAPES = {
         "g,n",
         {"rpm": 9.5, "metric_2": -4},
     ),
+    "with its topic as text": (
+        {"topic": "spBv1.0/g/DDATA/n/d", "payload": SPARKPLUG},
+        "g,n,d",
+        {"rpm": 9.5, "metric_2": -4},
+    ),
     "OPC UA": (
         {"MessageType": "ua-data", "PublisherId": "p", "Messages": [DATA_SET]},
         "p,4",

@@ -35,6 +35,11 @@ def known_unit(text: str) -> Any:
     return None
 
 
+def converts(unit: str, to: str) -> bool:
+    source, target = known_unit(unit), known_unit(to)
+    return source is not None and target is not None and bool(source.is_compatible_with(target))
+
+
 @lru_cache(maxsize=1024)
 def _target(unit: str, wanted: str | None) -> Any:
     if wanted is not None:

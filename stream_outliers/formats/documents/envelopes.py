@@ -49,6 +49,14 @@ def _signed_integer(metric: Document, roles: Roles) -> Document:
     return {**metric, "value": (int(digits) + half) % (2 * half) - half}
 
 
+def _topic_parts(message: Document, roles: Roles) -> Document:
+    """Sparkplug's topic may come as text: spBv1.0/GROUP/TYPE/NODE, and then /DEVICE."""
+    if not (isinstance(topic := message["topic"], str) and topic.startswith("spBv1.0/")):
+        return message
+    parts = zip(("groupId", "type", "edgeNodeId", "deviceId"), topic.split("/")[1:], strict=False)
+    return {**message, "topic": dict(parts)}
+
+
 def _bare_values(message: Document, roles: Roles) -> Document:
     """OPC UA may wrap each value with its type, and again with its status and times."""
     if not isinstance(payload := message.get("Payload"), dict):
@@ -118,6 +126,7 @@ ENVELOPES = {
     "Sparkplug B with its topic": Envelope(
         ("topic", "payload.metrics.*.timestamp|payload.metrics.*.alias|payload.metrics.*.dataType"),
         "payload", series=("topic.groupId", "topic.edgeNodeId", "topic.deviceId"),
+        decode=_topic_parts,
     ),
     "OPC UA PubSub": Envelope(
         ("Messages", "MessageType|MessageId"), "Messages", _OPC_DATA_SET, series=("PublisherId",)

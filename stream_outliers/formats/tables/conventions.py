@@ -80,7 +80,7 @@ def _with_units(reading: Reading, table: Columns) -> Reading:
         parts = [units.split_unit(cell) for cell in written if not _is_bare(cell)]
         seen = Counter(part[2] for part in parts if part and not units.is_code(part.string))
         in_header = re.search(r"[(\[]([a-zA-Zµμ°Ω/²³]{1,12})[)\]]", name)
-        if in_header and seen and units.known_unit(in_header[1]):
+        if in_header and any(units.converts(unit, in_header[1]) for unit in seen):
             found[name] = in_header[1]
         elif 2 * seen.total() > len(written) and not names.is_identifier(name):
             unit = seen.most_common(1)[0][0]
