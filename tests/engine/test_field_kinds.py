@@ -44,6 +44,55 @@ def test_a_gauge_that_only_began_by_rising_gets_its_level_back():
     assert trace.values[140:, 0].tolist() == values[140:].tolist()
 
 
+@pytest.mark.parametrize("ramp", [20, 40])
+def test_a_motor_that_stops_alerts_every_time(ramp):
+    rpm = np.r_[np.linspace(100, 1450, ramp), np.full(500 - ramp, 1450), np.zeros(20)]
+    alerts = engine_of().process(batch_of({"x": noise(1040), "rpm": np.tile(rpm, 2)}))
+    assert {(500, "rpm"), (1020, "rpm")} <= set(opened(alerts))
+
+
+@pytest.mark.parametrize(("ramp", "row"), [(20, 32), (40, 250)])
+def test_a_field_that_holds_still_after_a_short_rise_is_watched_by_its_level(ramp, row):
+    rpm = np.r_[np.linspace(100, 1450, ramp), np.full(300, 1450)]
+    assert (engine_of().trace(batch_of(rpm))[1].values[row:, 0] == 1450).all()
+
+
+def test_a_stop_after_a_long_rise_is_judged_as_a_fall():
+    rpm = np.r_[np.linspace(100, 1450, 300), np.full(200, 1450), np.zeros(20)]
+    trace = engine_of().trace(batch_of(np.tile(rpm, 2)))[1]
+    assert trace.values[[500, 1020], 0].tolist() == [-1450, -1450]
+
+
+def test_a_rising_gauge_that_collapses_has_not_restarted():
+    pressure = 200 + noise(600, level=10).cumsum() / 100
+    pressure[500:] -= 180
+    assert opened(engine_of().process(batch_of(pressure))) == [(500, "x")]
+
+
+def test_a_total_may_restart_from_a_standstill_at_its_usual_time_of_day():
+    day = np.r_[noise(200, level=20), np.zeros(88)].cumsum()
+    engine = engine_of()
+    trace = engine.trace(batch_of(np.tile(day, 4), times=START + 300 * ROWS[:1152]))[1]
+    assert np.flatnonzero(trace.values[:, 0] < 0).tolist() == [288]
+    assert engine.stats().counter_resets == 2
+
+
+def test_a_total_that_seldom_rises_is_found_in_the_end():
+    trace = engine_of().trace(batch_of(1000 + ROWS // 5))[1]
+    assert trace.values[100, 0] == 1020 and trace.values[700:, 0].max() == 1
+
+
+@pytest.mark.parametrize("cuts", [[], [33, 44, 45, 46, 47]])
+@pytest.mark.parametrize("decimals", [0, 1])
+def test_a_sequence_that_settles_is_watched_again(cuts, decimals, caplog):
+    caplog.set_level("INFO")
+    temperature = np.r_[20:60, noise(560, seed=1, level=60).round(decimals)]
+    temperature[500] = 500
+    batch = batch_of({"t": temperature, "x": noise(600)})
+    assert (500, "t") in opened(in_pieces(engine_of(), batch, cuts))
+    assert "level of 't' again" in caplog.text and "constant" not in caplog.text
+
+
 def test_a_field_with_settings_is_what_they_say_even_if_they_come_later():
     columns, limits = meter(), {"all": {"max": 1e6}, "before": {"max": 1}}
     trace = engine_of(field=limits).trace(batch_of(columns))[1]
@@ -71,7 +120,9 @@ def test_whole_steps_beside_a_flag_of_1_are_no_balance():
     assert opened(engine_of().process(batch_of(columns))) == [(500, "humidity")]
 
 
-@pytest.mark.parametrize(("amounts", "others"), [([0, 5000], [0, 5000]), ([9, 18], [9, 9])])
+@pytest.mark.parametrize(
+    ("amounts", "others"), [([0, 5000], [0, 5000]), ([9, 18], [9, 9]), ([20, 5000], [1, 4980])]
+)
 def test_a_second_payment_is_not_taken_for_a_balance_by_chance(amounts, others):
     trace = engine_of(preset="transaction").trace(batch_of({"a": amounts, "b": others}))[1]
     assert trace.values[:, 0].tolist() == amounts

@@ -40,8 +40,15 @@ KEY_FIELD = np.dtype(
         ("previous", "f8"),  # its last value; of an angle, where it has lately pointed
         ("latest", "f8"),  # the time of that value
         ("offered", "i8"),  # the key's count of events then
+        ("restarted", "f8"),  # when a total last fell to nothing
+        ("pace", "f4"),  # its usual rate while it rises
+        ("rises", "u4"),
+        ("still", "u4"),  # readings since it last changed
+        ("climb", "u4"),  # its rises less its readings without one, never below 0
+        ("refuted", "u4"),  # its rises when it last proved to be no total
         ("kind", "u1"),
-        ("rises", "u1"),
+        ("is_sequence", "?"),
+        ("missteps", "u1"),  # of a sequence, weighted, and counted down
         ("falls", "u1"),  # restarts while undecided; as a total, rows since a fall, counted down
         ("explained", "u1"),  # changes that equal another field's value
         ("unexplained", "u1"),
@@ -54,7 +61,14 @@ KEY_FIELD = np.dtype(
 
 MOST_PROVISIONAL = 64  # with so many fields that it has sent only once, a key takes no more
 EXPLAINED_PER_UNEXPLAINED = 3  # more, to be a balance
-RISES_WHEN_YOUNG, _RISES = 8, 24  # without a fall, to be a total
+FEWEST_MATCHES = 2  # one may be chance
+CHANGES_WHEN_YOUNG = 8  # the fewest that tell a kind
+_CLIMB, _SPARSE_RISES = 64, 128  # either makes a total of a field that does not fall
+_MUCH_LONGER = 4
+_STANDSTILL = 8  # readings
+_RESTART_RISES = 8  # a total that has just restarted holds no more than so many usual rises
+_DAY, _DAY_SLACK = 86_400.0, 5400.0  # the slack covers summer time
+_MISSTEP, _MOST_MISSTEPS = 4, 24
 _RISES_PER_RESTART = 6
 _FALLS_APART = 32  # rows; two closer falls make a total a gauge
 
@@ -62,7 +76,7 @@ _FALLS_APART = 32  # rows; two closer falls make a total a gauge
 def new_fields(numbers: Ints) -> np.ndarray:
     fields = np.zeros(numbers.shape, KEY_FIELD)
     fields["number"], fields["kind"], fields["provisional"] = numbers, UNDECIDED, True
-    for member in ("last_count", "last_time", "previous", "latest"):
+    for member in ("last_count", "last_time", "previous", "latest", "restarted"):
         fields[member] = np.nan
     return fields
 
@@ -107,18 +121,53 @@ def compare_fields(
 
 
 @kernel
+def _reopen(key: Record, field: Record) -> None:
+    """Watch a field's level again. To be a total, it must now rise for much longer than it has."""
+    become(key, field, UNDECIDED)
+    field.refuted, field.climb, field.is_sequence = field.rises, 0, False
+
+
+@kernel
+def follow_sequence(key: Record, field: Record, value: float) -> None:
+    """A sequence number may skip, and now and then wrap. One that keeps straying is none."""
+    if value > field.previous and value % 1 == 0:
+        field.missteps -= field.missteps > 0
+    else:
+        field.missteps += _MISSTEP
+    field.previous = value
+    if field.missteps >= _MOST_MISSTEPS:
+        _reopen(key, field)
+
+
+@kernel
 def _follow_undecided(key: Record, field: Record, value: float, young: bool) -> None:
     if value > field.previous:
-        field.rises = min(field.rises + 1, 255)
+        field.climb += 1
+    elif value == field.previous:
+        field.climb -= field.climb > 0
     elif value < field.previous:
-        has_run = field.rises >= _RISES_PER_RESTART * field.falls
-        field.falls += 1
+        has_run = field.rises >= _RISES_PER_RESTART * field.falls and field.still < _STANDSTILL
+        field.falls = min(field.falls + 1, 255)
         if not (has_run and _is_restart(field.previous, value)):
             field.kind = GAUGE
     if value < 0:
         field.kind = GAUGE
-    elif field.kind == UNDECIDED and field.rises >= _RISES and not young:
-        become(key, field, TOTAL)
+    elif field.kind == UNDECIDED and not young and field.rises >= _MUCH_LONGER * field.refuted:
+        if value > field.previous and (field.climb >= _CLIMB or field.rises >= _SPARSE_RISES):
+            become(key, field, TOTAL)
+
+
+@kernel
+def _restarts(field: Record, before: float, count: float, time: float, elapsed: float) -> bool:
+    """Whether a total's fall is a fresh start, as a gauge that collapses or stops is not.
+
+    It must be to next to nothing, and from a standstill only at the time of day of the last one.
+    """
+    if not _is_restart(before, count) or count > _RESTART_RISES * field.pace * elapsed > 0:
+        return False
+    since, field.restarted = time - field.restarted, time
+    is_daily = since > _DAY_SLACK and (since + _DAY_SLACK) % _DAY <= 2 * _DAY_SLACK
+    return field.still < _STANDSTILL or is_daily
 
 
 @kernel
@@ -134,9 +183,14 @@ def _rate(key: Record, field: Record, count: float, time: float, late: bool) -> 
     incomparable |= late != field.counted_late
     field.last_count, field.last_time, field.counted_late = count, time, late
     field.falls -= field.falls > 0
-    if incomparable or (count < before and (field.kind != TOTAL or _is_restart(before, count))):
-        return np.nan, not incomparable
-    if count < before:
+    if incomparable:
+        return np.nan, False
+    elapsed = 1.0 if np.isnan(elapsed) else elapsed
+    if count > before:
+        field.pace += ((count - before) / elapsed - field.pace) / (8 if field.pace else 1)
+    elif count < before:
+        if field.kind != TOTAL or _restarts(field, before, count, time, elapsed):
+            return np.nan, True
         if field.falls:
             become(key, field, GAUGE)
             return np.nan, False
@@ -147,7 +201,7 @@ def _rate(key: Record, field: Record, count: float, time: float, late: bool) -> 
         if field.kind == TOTAL and count < 1e30
         else count - before
     )
-    return rise / (1.0 if np.isnan(elapsed) else elapsed), False
+    return rise / elapsed, False
 
 
 @kernel
@@ -181,7 +235,12 @@ def watched_value(
         return np.nan if is_rate else value, False
     if field.kind == UNDECIDED:
         _follow_undecided(key, field, value, young)
-    field.previous = value
+    watched, reset = np.nan if field.kind == DERIVED else value, False
     if is_rate:
-        return _rate(key, field, value, time, False)
-    return np.nan if field.kind == DERIVED else value, False
+        watched, reset = _rate(key, field, value, time, False)
+    field.rises += value > field.previous
+    field.still = field.still + 1 if value == field.previous else 0
+    field.previous = value
+    if field.kind == TOTAL and field.still > _MUCH_LONGER * field.rises:
+        _reopen(key, field)
+    return watched, reset

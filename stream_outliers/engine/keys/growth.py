@@ -121,7 +121,7 @@ class Growth:
         recalled = ~watched & self._fields.rules["declared"][fields["number"]]
         fields["kind"][recalled], fields["changed"][recalled] = GAUGE, True
         self._youth.announce(fields[fields["changed"]])
-        watched = (watched | recalled) & (fields["kind"] != DERIVED)
+        watched = fields["kind"] != DERIVED
         watched[0] |= not watched.any()
         self._rearrange(slot, np.flatnonzero(watched), np.flatnonzero(~watched))
         key["needs_review"] = False

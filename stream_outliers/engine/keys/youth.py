@@ -18,7 +18,7 @@ from stream_outliers.text import printable
 log = logging.getLogger(__name__)
 
 _FINDINGS = {
-    GAUGE: "watching the level of %(name)r again, since it also falls",
+    GAUGE: "watching the level of %(name)r again, since it has stopped counting upwards",
     TOTAL: "watching the rate of %(name)r, which behaves like a running total; "
     'to watch its level, give it type = "gauge"',
     UNDECIDED: "%(name)r starts out constant; if it is a version or a setting, "
@@ -43,6 +43,8 @@ def _as_rates(field: np.void, times: Floats, counts: Floats) -> None:
     if len(rows):
         field["last_count"], field["last_time"] = counts[rows[-1]], times[rows[-1]]
     usable = (rises >= 0) & (elapsed > 0)
+    if (rising := usable & (rises > 0)).any():
+        field["pace"] = min((rises[rising] / elapsed[rising]).mean(), 1e30)
     counts[:] = np.nan
     counts[rows[1:][usable]] = rises[usable].clip(0, 1e30).astype(np.float32) / elapsed[usable]
 
@@ -87,7 +89,8 @@ class Youth:
 
     def announce(self, fields: np.ndarray) -> None:
         """Say once of each name what kind it was found to be."""
-        for number, kind in set(fields[["number", "kind"]].tolist()):
+        for number, kind, changed in set(fields[["number", "kind", "changed"]].tolist()):
+            kind = GAUGE if kind == UNDECIDED and changed else kind
             finding = self._fields.names[number], kind
             is_news = finding not in self._announced and not self._fields.rules["declared"][number]
             if is_news and len(self._announced) < MAX_FIELDS:
@@ -99,11 +102,13 @@ class Youth:
     def _tell_apart(self, fields: np.ndarray, history: Floats) -> None:
         """Set the kinds of the fields, which have a row for each key. A key always keeps one."""
         needed = field_kinds.EXPLAINED_PER_UNEXPLAINED * fields["unexplained"].astype(int)
-        derived = fields["explained"] > np.maximum(needed, field_kinds.RISES_WHEN_YOUNG)
-        derived |= _is_sequence(history[:, 1:, : self._blocks.youth])
+        balances = fields["explained"] > np.maximum(needed, field_kinds.CHANGES_WHEN_YOUNG)
+        derived = balances | _is_sequence(history[:, 1:, : self._blocks.youth])
         derived &= ~self._fields.rules["asked_for"][fields["number"]]
         derived[derived.all(axis=1)] = False
-        totals = (fields["kind"] == UNDECIDED) & (fields["rises"] >= field_kinds.RISES_WHEN_YOUNG)
+        fields["is_sequence"] = derived & ~balances
+        climb = max(field_kinds.CHANGES_WHEN_YOUNG, self._blocks.youth // 2)
+        totals = (fields["kind"] == UNDECIDED) & (fields["climb"] >= climb)
         for key, index in np.argwhere(totals & ~derived).tolist():
             _as_rates(fields[key, index], history[key, 0], history[key, 1 + index])
         fields["kind"][totals], fields["falls"][totals] = TOTAL, 0

@@ -96,6 +96,7 @@ def _prepare(
             field.previous = values[column]
             if (
                 not may_change
+                and field.explained >= field_kinds.FEWEST_MATCHES
                 and field.explained > field_kinds.EXPLAINED_PER_UNEXPLAINED * field.unexplained
             ):
                 values[column] = np.nan
@@ -104,6 +105,10 @@ def _prepare(
             key, field, rule, values[column], time, rows.timing[row], young
         )
         rows.tallies[RESETS] += reset
+    for index in range(layout.width, layout.known if in_order else 0):
+        field, column = fields[index], of_field[fields[index].number]
+        if field.is_sequence and column != ABSENT and not np.isnan(values[column]):
+            field_kinds.follow_sequence(key, field, values[column])
 
 
 @kernel
