@@ -25,6 +25,15 @@ def column(folder, *cells, header="x", **settings):
         (["7 pcs", "8 pcs", "9"], [7, 8, 9]),
         (["5 kg", "6 kg", "7 s"], [5, 6, None]),
         (["4G", "5G", "2nd"], [None] * 3),
+        (["14A", "15A", "2A", "14B"], [None] * 4),
+        (["hd", "sd", "4k"], [None] * 3),
+        (["14A", "15A", "14.5A"], [14, 15, 14.5]),
+        (["1.5k", "900", "1.2k"], [1500, 900, 1200]),
+        (["800", "900", "1.2k"], [800, 900, 1200]),
+        (["1.5K", "900", "2M"], [1500, 900, 2e6]),
+        (["2m", "3m", "30s"], [2, 3, 0.5]),
+        (["2m", "20s", "30s"], [120, 20, 30]),
+        (["2m", "3m", "50cm"], [2, 3, 0.5]),
         (["400", "410", "420", "4 s"], [400, 410, 420, None]),
     ],
 )
@@ -45,6 +54,22 @@ def test_bare_numbers_among_several_units_need_their_own(tmp_path):
 )
 def test_a_header_that_only_looks_like_another_unit_loses_no_cell(tmp_path, header, unit):
     assert column(tmp_path, f"21.5 {unit}", f"22 {unit}", header=header) == [21.5, 22]
+
+
+def test_a_letter_that_may_be_a_multiple_needs_a_unit_beside_bare_numbers(tmp_path):
+    with pytest.raises(InputError, match=r"kelvins or thousands.*--units x=count"):
+        column(tmp_path, "1.5K", "900", "1.2K")
+    assert column(tmp_path, "1.5K", "900", units={"x": "count"}) == [1500, 900]
+
+
+def test_a_message_s_single_letter_is_read_rightly_or_refused():
+    cells = {"1.5k": 1500, "14A": 14, "14.5A": 14.5, "21C": 21, "70F": 70, "2 m": 2}
+    read = from_messages(*({"x": cell} for cell in cells))
+    assert read.values == [{"x": value} for value in cells.values()]
+    read = from_messages({"x": "2m"}, {"x": "30s"}, {"x": "1.5M", "y": 1})
+    assert read.values == [{"x": 30}, {"y": 1}]
+    assert read.reasons == [(0, "ambiguous_number"), (2, "ambiguous_number")]
+    assert from_messages({"x": "2m"}, units={"x": "s"}).values == [{"x": 120}]
 
 
 def test_messages_are_read_in_si_units_unless_one_is_named():

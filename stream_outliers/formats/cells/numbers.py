@@ -118,6 +118,9 @@ class NumberParser:
         if (self._unit or number is None) and (parts := self._with_unit(cell)):
             number = self._spelled(_tidy(parts[1]))
             if isinstance(number, float) and number not in self._missing_numbers:
+                if self._unit is None and (doubt := units.ambiguity(parts)):
+                    advice = f"say which with --units NAME=UNIT, where {units.PLAIN} is no unit"
+                    return Problem(AMBIGUOUS_NUMBER, f"{doubt}; {advice}")
                 return units.converted(number, parts[2], self._unit)
         if number is not None:
             return number

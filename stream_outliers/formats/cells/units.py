@@ -13,7 +13,18 @@ WITH_UNIT = (
     "^\\s*([-+\u2212]?[.,]?\\d[\\d.,' ]*?)[ \xa0\u202f]?([a-zA-Zµμ°Ω][a-zA-Z/²³23]{0,11})\\s*$"
 )
 split_unit = re.compile(WITH_UNIT).match
-is_code = re.compile(r"\s*\d+([a-fA-G23]+|st|nd|rd|th)\s*").fullmatch  # such as 4G, 12ab and 2nd
+# Such as 4G, 12ab and 2nd, but not 14A or 21C.
+is_code = re.compile(r"\s*\d+(?![ACF]\s*$)([a-fA-G23]+|st|nd|rd|th)\s*").fullmatch
+PLAIN = "count"  # the unit of numbers that have none
+MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9, "G": 1e9, "T": 1e12}
+_MEANINGS = {
+    "m": "metres, minutes or millions",
+    "K": "kelvins or thousands",
+    "M": "molar or millions",
+    "B": "bytes or billions",
+    "G": "gauss or billions",
+    "T": "teslas or trillions",
+}
 
 
 @cache
@@ -35,6 +46,13 @@ def known_unit(text: str) -> Any:
     return None
 
 
+def ambiguity(parts: re.Match[str]) -> str | None:
+    """What is unclear about a cell such as 2m. After a space, a letter is the unit."""
+    if parts[2] in _MEANINGS and parts.end(1) == parts.start(2):
+        return f"{quoted(parts.string)} could be {_MEANINGS[parts[2]]}"
+    return None
+
+
 def converts(unit: str, to: str) -> bool:
     source, target = known_unit(unit), known_unit(to)
     return source is not None and target is not None and bool(source.is_compatible_with(target))
@@ -51,9 +69,13 @@ def _target(unit: str, wanted: str | None) -> Any:
 
 
 def converted(number: float, unit: str, wanted: str | None) -> float | Problem:
-    """In the `wanted` unit, or else in SI base units."""
+    """In the `wanted` unit, or else in SI base units. A bare k is thousands."""
+    if unit in MULTIPLES and (wanted == PLAIN or (unit == "k" and wanted is None)):
+        return float(f"{number * MULTIPLES[unit]:.14g}")
     if unit == wanted:
         return number
+    if unit == "m" and wanted and converts("min", wanted):
+        unit = "min"
     try:
         return float(f"{_registry().convert(number, known_unit(unit), _target(unit, wanted)):.14g}")
     except (TypeError, ValueError, AttributeError, ArithmeticError):

@@ -20,6 +20,7 @@ from stream_outliers.formats.roles import Roles
 _SAMPLE_ROWS = 2000
 _THREE_AFTER_POINT = r"^\s*[-+]?[1-9]\d{0,2}\.\d{3}\s*$"
 _is_bare = re.compile(r"[-+\s\d.,]+").fullmatch
+_is_lettered = re.compile(r"\s*\d+[ACF]\s*").fullmatch
 _INFLUX_COLUMNS = {"index", "result", "table", "_start", "_stop", "_time", "_field", "_value"}
 _EXCEL_FROM, _EXCEL_TO = 36_526, 54_789  # days from 1900 to 2000, and to 2050
 
@@ -79,11 +80,26 @@ def _with_units(reading: Reading, table: Columns) -> Reading:
         written = [cell for cell in cells.to_pylist() if cell.strip("0 ")]
         parts = [units.split_unit(cell) for cell in written if not _is_bare(cell)]
         seen = Counter(part[2] for part in parts if part and not units.is_code(part.string))
+        if any(part and units.is_code(part.string) for part in parts):  # beside 14B, 14A is a seat
+            seen -= Counter(part[2] for part in parts if part and _is_lettered(part.string))
         in_header = re.search(r"[(\[]([a-zA-Zµμ°Ω/²³]{1,12})[)\]]", name)
         if in_header and any(units.converts(unit, in_header[1]) for unit in seen):
             found[name] = in_header[1]
-        elif 2 * seen.total() > len(written) and not names.is_identifier(name):
+        elif names.is_identifier(name):
+            continue
+        elif seen.keys() <= units.MULTIPLES.keys() and ("k" in seen or len(seen) > 1):
+            if 2 * (seen.total() + len(written) - len(parts)) > len(written):
+                found[name] = units.PLAIN
+        elif 2 * seen.total() > len(written):
             unit = seen.most_common(1)[0][0]
+            if unit == "m" and any(units.converts(other, "min") for other in seen):
+                unit = "min"
+            doubt = next(filter(None, (units.ambiguity(part) for part in parts if part)), None)
+            if doubt and unit in units.MULTIPLES and len(parts) < len(written):
+                raise InputError(
+                    f"in {listing([name])}, {doubt}; say which with --units "
+                    f"{quote(f'{name}={unit}')} or --units {quote(f'{name}={units.PLAIN}')}"
+                )
             if len(seen) > 1 and len(parts) < len(written):
                 raise InputError(
                     f"{listing([name])} has several units, and numbers with none; say which "
