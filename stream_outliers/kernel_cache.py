@@ -7,8 +7,11 @@ sources that the kernel could have been built from.
 import hashlib
 import logging
 import os
+import re
 import shutil
 import tempfile
+import time
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from pickle import STOP
@@ -19,6 +22,7 @@ from numba.core import event
 _PACKAGE = Path(__file__).parent
 _COMMON_SOURCES = ("jit.py", "batch.py", "records.py", "detectors")
 _ROOM_NEEDED = 64 << 20
+_UNUSED_SECONDS = 30 * 86_400
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +53,13 @@ def cache_folder(package: str) -> Path | None:
         for path in [source] if source.is_file() else sorted(source.rglob("*.py")):
             stamp.update(path.read_bytes())
     folder = root / f"{package}-{stamp.hexdigest()[:16]}"
+    with suppress(OSError):  # it may be new, or another process may be tidying too
+        os.utime(folder)
+    for old in root.glob(f"{package}-*"):
+        with suppress(OSError):
+            is_ours = re.fullmatch(rf"{package}-[0-9a-f]{{16}}", old.name) and old != folder
+            if is_ours and time.time() - old.stat().st_mtime > _UNUSED_SECONDS:
+                shutil.rmtree(old)
     for path in folder.glob("*/*.nb[ic]"):  # a power cut can leave one short, which numba fails on
         with path.open("rb") as file:
             file.seek(max(path.stat().st_size - 1, 0))

@@ -37,3 +37,17 @@ def test_a_cache_that_cannot_be_made_is_a_warning(tmp_path):
 def test_a_cache_that_cannot_be_filled_is_a_warning(tmp_path):
     no_room = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))"
     assert log_of(tmp_path, no_room).count("cannot be cached") == 1
+
+
+def test_only_our_own_long_unused_folders_are_removed(tmp_path):
+    log_of(tmp_path)
+    (used,) = tmp_path.iterdir()
+    stale, recent = (tmp_path / f"detectors-{digit * 16}" for digit in "01")
+    foreign = [tmp_path / "detectors-notes", tmp_path / f"other-{'0' * 16}"]
+    for folder in stale, recent, *foreign:
+        (folder / "inner").mkdir(parents=True)
+    for folder in used, stale, *foreign:
+        os.utime(folder, (0, 0))
+    assert log_of(tmp_path) == ""
+    assert set(tmp_path.iterdir()) == {used, recent, *foreign}
+    assert used.stat().st_mtime > 0
