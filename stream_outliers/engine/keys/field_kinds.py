@@ -153,7 +153,8 @@ def _follow_undecided(key: Record, field: Record, value: float, young: bool) -> 
     if value < 0:
         field.kind = GAUGE
     elif field.kind == UNDECIDED and not young and field.rises >= _MUCH_LONGER * field.refuted:
-        if value > field.previous and (field.climb >= _CLIMB or field.rises >= _SPARSE_RISES):
+        has_risen = field.climb >= _CLIMB or field.rises >= _SPARSE_RISES
+        if has_risen and value > field.previous:
             become(key, field, TOTAL)
 
 
