@@ -1,5 +1,6 @@
 """Fetching Java programs with Maven, and running them cheaply."""
 
+import fcntl
 import os
 import subprocess
 import tempfile
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from tests.programs import program
 
+_COMMAND_SECONDS = 600  # enough for Maven's first download
 _SMALL = [
     "-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData",
     "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
@@ -18,7 +20,10 @@ _SMALL = [
 def maven(goal, **properties):
     pom = Path(__file__).with_name("pom.xml")
     settings = [f"-D{name}={value}" for name, value in properties.items()]
-    run([program("mvn"), "--batch-mode", "--quiet", "--file", pom, f"dependency:{goal}", *settings])
+    command = [program("mvn"), "--batch-mode", "--quiet", "--file", pom, f"dependency:{goal}"]
+    with pom.open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # two Mavens that fill one repository can damage it
+        run([*command, *settings])
 
 
 @cache
@@ -40,7 +45,9 @@ def kafka_command(*arguments):
 
 
 def run(command, lines=""):
-    done = subprocess.run(command, input=lines, capture_output=True, text=True)
+    done = subprocess.run(
+        command, input=lines, capture_output=True, text=True, timeout=_COMMAND_SECONDS
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 

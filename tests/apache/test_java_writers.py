@@ -1,7 +1,6 @@
 """Messages as the Java producer and Kafka Connect write them, and schemas from Apicurio."""
 
 import json
-import tarfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -52,8 +51,7 @@ def test_what_kafka_connects_converter_writes():
 def registry(tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("apicurio"), free_port()
     java.maven("copy", artifact=APICURIO, outputDirectory=folder)
-    with tarfile.open(next(folder.glob("*.tar.gz"))) as archive:
-        archive.extractall(folder, filter="data")
+    java.run(["tar", "-xf", next(folder.glob("*.tar.gz")), "-C", folder])
     listener = ["-Dquarkus.http.host=127.0.0.1", f"-Dquarkus.http.port={port}"]
     command = java.java(*listener, "-jar", next(folder.rglob("*runner.jar")))
     address = f"http://127.0.0.1:{port}/apis/ccompat/v6"
