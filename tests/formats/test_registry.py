@@ -75,6 +75,7 @@ def avro(schema, value, named=None):
 
 SIMPLE = record("Simple", device="string", x="double")
 MESSAGE = framed(avro(SIMPLE, {"device": "a", "x": 1.5}))
+FORBIDDEN = 403, {"error_code": 40301}
 
 
 def test_avro_with_logical_types_a_reference_and_an_avro_key(registry):
@@ -244,7 +245,8 @@ def test_binary_keys_are_keys_and_cost_few_requests(registry):
         ({"/schemas/ids/7/versions": (200, [{"subject": "pumps-key", "version": 1}])}, True),
         ({}, True),
         ({"/schemas/ids/7/versions": (200, [{"subject": "orders-key", "version": 1}])}, False),
-        ({"/schemas/ids/7": (403, {"error_code": 40301})}, False),
+        ({"/schemas/ids/7": FORBIDDEN}, False),
+        ({"/schemas/ids/7/versions": FORBIDDEN}, True),
     ],
 )
 def test_a_long_that_fits_another_topics_schema_stays_a_long(registry, entries, is_framed):
@@ -252,6 +254,25 @@ def test_a_long_that_fits_another_topics_schema_stays_a_long(registry, entries, 
     registry.entries |= {"/schemas/ids/7": {"schema": '"string"'}} | entries
     key = framed(avro("string", "p7"), 7)
     assert read_topic(registry, [MESSAGE], [key]).keys == ["p7" if is_framed else "0x" + key.hex()]
+
+
+def test_keys_whose_lookalike_ids_are_forbidden_stall_nothing(registry):
+    guid = uuid.UUID(int=7)
+    registry.entries["/schemas/ids/42"] = {"schema": json.dumps(SIMPLE)}
+    registry.entries["/schemas/ids/7"] = registry.entries[f"/schemas/guids/{guid}"] = FORBIDDEN
+    keys = [framed(bytes(11), 7), b"\1" + guid.bytes + bytes(3)]
+    assert read_topic(registry, [MESSAGE] * 2, keys).keys == ["0x" + key.hex() for key in keys]
+
+
+def test_a_forbidden_value_is_rejected_only_if_the_topics_own_subject_is_allowed(registry):
+    registry.entries["/schemas/ids/42"] = {"schema": json.dumps(SIMPLE)}
+    registry.entries["/schemas/ids/7"] = FORBIDDEN
+    registry.entries["/subjects/pumps-value/versions"] = 200, [1]
+    read = read_topic(registry, [framed(b"", 7), MESSAGE])
+    assert (read.reasons, read.values) == ([(0, "schema")], [{"x": 1.5}])
+    registry.entries["/subjects/pumps-value/versions"] = FORBIDDEN
+    with pytest.raises(RegistryUnavailable, match="HTTP 403"):
+        read_topic(registry, [framed(b"", 7), MESSAGE])
 
 
 def test_an_id_that_a_working_registry_refuses_without_its_own_code_stalls_nothing(registry):

@@ -99,8 +99,6 @@ class Registry:
                 misses.add(schema_id)
                 raise
             except _Forbidden:
-                if len(key) != _LONG_BYTES:
-                    raise
                 misses.add(schema_id)
                 raise Unreadable(reasons.SCHEMA, f"schema {schema_id} is another's") from None
         decoded = self.decode(key, "key")
@@ -113,7 +111,7 @@ class Registry:
         """Whether all its subjects name other uses. A mirrored topic has a prefix."""
         try:
             versions = self._ask(self._client.get_schema_versions, schema_id, deleted=True)
-        except LookupError:
+        except (LookupError, _Forbidden):
             return False
         subjects = [version.subject for version in versions]
         return bool(subjects) and all(
@@ -147,7 +145,15 @@ class Registry:
         raise Unreadable(reasons.SCHEMA, detail)
 
     def _build(self, role: Role, schema_id: SchemaId) -> Decoder:
-        schema = self._fetch(self._client, role, schema_id, None)
+        try:
+            schema = self._fetch(self._client, role, schema_id, None)
+        except _Forbidden:
+            if role == "key" or not self._may_read_values():
+                raise
+            try:  # the right may have come between the two requests
+                schema = self._fetch(self._client, role, schema_id, None)
+            except _Forbidden:
+                raise LookupError("the credentials cover this topic, but not that schema") from None
         if schema.schema_type == "JSON":
             return decode_json
         if schema.schema_type == "PROTOBUF":
@@ -157,6 +163,14 @@ class Registry:
             imports = self._references(schema, self._binary_client, "serialized", {})
             return protobuf_decoder(schema.schema_str, imports)
         return _avro_decoder(schema.schema_str, self._references(schema, self._client, None, {}))
+
+    def _may_read_values(self) -> bool:
+        """Tells one stray message from credentials that would have us reject them all."""
+        with suppress(LookupError):
+            return bool(
+                self._topic and self._ask(self._client.get_versions, f"{self._topic}-value")
+            )
+        return False
 
     def _fetch(self, client: Any, role: Role, schema_id: SchemaId, form: str | None) -> Any:
         if isinstance(schema_id, UUID):
