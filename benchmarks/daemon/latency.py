@@ -45,10 +45,10 @@ def busy_fleet():
     with open_site(8, state={"snapshot_interval": 5}) as site:
         daemon, fleet = site.start().ready(), Fleet(site, 1_000, 8)
         fleet.feed(1_500_000)
-        fleet.live(20_000, 15, **ONE_A_BATCH)  # until Java has compiled the broker
+        fleet.live(20_000, 15)  # until Java has compiled the broker
         for rate, how, producing in (
             (20_000, "no lingering", {}),
-            (20_000, "a request for each event", ONE_A_BATCH),
+            (2_000, "a request for each event", ONE_A_BATCH),
             (50_000, "no lingering", {}),
         ):
             delays, basis = under_load(daemon, fleet, rate, **producing)
@@ -64,6 +64,7 @@ def large_fleet():
     with open_site(PARTITIONS, state={"snapshot_interval": 10}, session_timeout=6) as site:
         daemon, fleet = site.start().ready(), Fleet(site, 10_000, PARTITIONS)
         fleet.feed(6_000_000)
+        fleet.live(10_000, 3)
         delays, basis = under_load(daemon, fleet, 10_000)
         yield (
             "10,000 keys, 32 partitions, 10,000 a second: longest delay, which bounds a stall",
@@ -83,19 +84,26 @@ def large_fleet():
         yield "snapshot size for a key", f"{np.mean(sizes) * PARTITIONS / 10_000 / 1e3:.1f} kB"
 
 
+def longest_pause(log):
+    pauses = [float(line.split()[1]) for line in log.splitlines() if line.startswith("paused")]
+    return f"{1e3 * max(pauses, default=0.01):.0f}"
+
+
 def large_partition():
+    timed = ["-m", "benchmarks.daemon.timed"]
     with open_site(1, state={"snapshot_interval": 5, "memory_mb": 700}) as site:
-        daemon, fleet = site.start().ready(), Fleet(site, 12_000, 1)
-        fleet.feed(6_000_000)
+        daemon, fleet = site.start(launcher=timed).ready(), Fleet(site, 12_000, 1)
+        fleet.feed(2_500_000)
+        warm = len(daemon.log)
         delays, basis = under_load(daemon, fleet, 10_000)
         yield (
-            "12,000 keys in one partition, 10,000 a second: longest delay",
-            f"{delays.max():.0f} ms ({basis})",
+            "12,000 keys in one partition, 10,000 a second: event to alert",
+            f"median {np.median(delays):.0f} ms, longest {delays.max():.0f} ms ({basis})",
         )
-        saving = peak_megabytes(daemon)
+        saving, pause = peak_megabytes(daemon), longest_pause(daemon.log[warm:])
         daemon.stop()
-        daemon = site.start().says("restored from a snapshot").ready()
-        time.sleep(2)
+        daemon = site.start(launcher=timed).says("restored from a snapshot").ready()
+        yield "its longest pause: saving, restoring", f"{pause} and {longest_pause(daemon.log)} ms"
         steady = psutil.Process(daemon.process.pid).memory_info().rss / 1e6
         yield (
             "its resident memory: steady, at a snapshot, at a restore",

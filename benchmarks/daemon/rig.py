@@ -95,7 +95,7 @@ class Fleet:
 
     def feed(self, count):
         """Send events as fast as the reader takes them."""
-        backlog, goal = self.backlog, self.sent + count
+        backlog, goal = 1_000_000, self.sent + count
         while self.sent < goal:
             wait_for(lambda: self.sent - self.site.committed() < backlog, "the reader")
             self.fill(min(backlog // 4, goal - self.sent))
@@ -120,7 +120,8 @@ class Fleet:
         A producer that falls behind therefore counts against us.
         """
         events, spikes = self.events(rate * seconds, spike_every=rate // 20)
-        producer, heard = Producer(self._settings | {"linger.ms": 0} | producing), {}
+        at_once = {"linger.ms": 0, "max.in.flight": 5}  # as many as the Java producer
+        producer, heard = Producer(self._settings | at_once | producing), {}
         reading = {"bootstrap.servers": self.site.broker.address, "group.id": "listener"}
         with closing(Consumer(reading | {"enable.auto.commit": False})) as listener:
             listener.assign([TopicPartition(self.site.alerts_topic, n, OFFSET_END) for n in (0, 1)])

@@ -6,7 +6,7 @@ _AIM_SECONDS, _LONGEST_AIM_SECONDS = 0.08, 2.0
 _FEWEST, _FIRST = 8, 128
 # A river model costs nothing while keys warm up, and then perhaps a thousand times as much.
 _MOST_FOR_RIVER = 256
-_MOST_WHILE_SAVING = 512
+_MOST_WHILE_SAVING = 192
 
 
 class Pacing:

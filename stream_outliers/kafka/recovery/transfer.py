@@ -74,7 +74,8 @@ def save(context: Context, store: Store, partition: Partition, name: str) -> Tas
         ]
         for saver in savers:
             while saver.left and not pipe.is_broken:
-                for _ in range(_QUEUED_CHUNKS - pipe.queue.qsize()):
+                # The keys that batches are waiting for go first.
+                for _ in range(_QUEUED_CHUNKS - 1 if pipe.queue.qsize() <= 1 else 0):
                     saver.step()
                 if saver.left:
                     context.pacing.hold_back()
