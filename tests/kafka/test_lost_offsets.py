@@ -50,3 +50,21 @@ def test_after_its_offsets_expire_a_group_goes_on_from_its_saved_state(site, cli
     site.send(readings(range(199, 400), faults=faults))
     site.start("--until-end").ends().says("has expired").says("restored from a snapshot")
     assert site.story() == STORY
+
+
+def test_a_backlog_waits_for_saved_state_that_cannot_be_read(site, client):
+    site.configure(kafka={"client": client})
+    site.send(readings(100))
+    site.start("--until-end").ends()
+    site.broker.make_anew(site.topic, 2)
+    site.send(readings(400, faults=FAULTS))
+    folder = site.state / site.group
+    aside = folder.rename(site.folder / "aside")
+    folder.symlink_to(folder)  # a loop, which not even root can read
+    daemon = site.start()
+    daemon.until(lambda: "cannot be read" in daemon.get("/readyz")[1] or site.committed())
+    assert daemon.get("/readyz")[0] == 503 and site.committed() == 0
+
+    (link := site.folder / "link").symlink_to(aside)
+    link.replace(folder)
+    daemon.ready().until(lambda: site.story() == STORY)

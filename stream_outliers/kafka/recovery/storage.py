@@ -103,7 +103,9 @@ class Directory(Storage):
         return None
 
     def _names(self, folder: str) -> list[str]:
-        return [path.name for path in (self._root / folder).glob("*")]
+        with suppress(FileNotFoundError):  # `glob` would take an unreadable folder for empty
+            return [path.name for path in (self._root / folder).iterdir()]
+        return []
 
     def _delete(self, key: str) -> None:
         (self._root / key).unlink(missing_ok=True)

@@ -70,7 +70,7 @@ class Takeover:
                 self._waiting -= self._under_way
                 try:
                     yield from self._take_over(topic)
-                except BrokerError as error:
+                except (BrokerError, SnapshotError) as error:
                     log.error("cannot take over partitions of '%s' yet: %s", topic, error)
                     problems.append(str(error))
                 self._waiting |= self._under_way
@@ -102,11 +102,11 @@ class Takeover:
                     context.store_thread.submit(context.store.earlier_run, asked)
                 )
             except SnapshotError as error:
-                log.warning(
-                    "taking the group for new on '%s', as its saved state is out of reach: %s",
-                    topic,
-                    error,
-                )
+                # Taking the group for new would make history of its backlog, for good.
+                raise SnapshotError(
+                    f"the group lacks offsets on '{topic}', and its saved state, which tells "
+                    f"whether it is new, cannot be read: {error}"
+                ) from error
             if earlier:  # another worker may have made its first commit meanwhile
                 logs = yield from result_of(context.lookups.ask(look_up_logs, wanted, first_seen))
         is_same = first_seen and first_seen.topic.id == logs.topic.id
