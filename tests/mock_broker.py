@@ -26,6 +26,10 @@ class MockBroker(EmbeddedBroker):
         """Act as retention does."""
         self._call("partition_delete_records", topic.encode(), partition, ctypes.c_int64(before))
 
+    def set_leader(self, topic: str, partition: int, broker: int) -> None:
+        """The only broker is 1, and -1 is none."""
+        self._call("partition_set_leader", topic.encode(), partition, broker)
+
     def go_down(self) -> None:
         """Drop all connections and refuse new ones. The data stays."""
         self._call("broker_set_down", _ALL_BROKERS)

@@ -50,6 +50,7 @@ class Daemon:
         self._tasks = Tasks()
         self._topics: list[str] = []
         self._detour: list[str] = []  # to subscribe to for one join
+        self._detour_ends = 0.0
         self._joined = self._ready = False
         self._out_of_range: set[Partition] = set()
         self._resume_at: dict[str, float] = {}  # for topics whose registry is unavailable
@@ -64,10 +65,12 @@ class Daemon:
     def assigned(self, partitions: list[Partition]) -> None:
         kafka, watched = self._context.config.kafka, input_topics(self._context.config)
         topics, self._detour = sorted({at.topic for at in partitions}), []
-        if kafka.is_static and kafka.has_classic_groups and not self._joined and topics != watched:
+        # librdkafka asks only for topics that exist, and joins again by itself when one appears.
+        asked = self._progress.existing(watched) if kafka.client == "confluent" else watched
+        if kafka.is_static and kafka.has_classic_groups and not self._joined and topics != asked:
             # Kafka hands a static member its old partitions, whatever it asks for (KAFKA-12759).
             # Only a change of subscription after that has the group share them out anew.
-            self._detour = topics
+            self._detour, self._detour_ends = topics, time.monotonic() + kafka.session_timeout
         self._joined = True
         self._takeover.add([at for at in partitions if at.topic in watched])
         if partitions:
@@ -104,6 +107,8 @@ class Daemon:
         context.observer.heartbeat()
 
     def _subscribe(self) -> None:
+        if self._detour and time.monotonic() > self._detour_ends:
+            self._detour = []  # the client saw no change, so no assignment will end it
         if self._topics != (topics := self._detour or input_topics(self._context.config)):
             self._topics = topics
             self._context.member.subscribe(topics, self)
@@ -148,6 +153,7 @@ class Daemon:
         if now - self._ticked_at >= _TICK_SECONDS or self._progress.has_just_read_to_end():
             self._ticked_at = now
             self._progress.tick(now)
+            context.observer.condition("deferred", self._announcer.hindrance())
             self._restart(self._progress.made_anew(), save=False)
             tasks.start("commit", self._checkpoints.commit(list(context.states.values())))
             tasks.start("save", self._checkpoints.save_due())
@@ -181,7 +187,8 @@ class Daemon:
             log.info("ready: alerts go to '%s'", context.config.kafka.alerts_topic)
 
     def _is_settled(self) -> bool:
-        is_live = all(state.is_live for state in self._context.states.values())
+        states = self._context.states.values()
+        is_live = all(state.is_live and not state.announced.deferred for state in states)
         return self._joined and is_live and not (self._takeover.pending or self._detour)
 
     def _is_finished(self) -> bool:

@@ -2,11 +2,12 @@
 
 import shutil
 import signal
+from operator import itemgetter
 
 import pytest
 from confluent_kafka import KafkaError
 
-from tests.kafka.daemons import CLIENTS, readings
+from tests.kafka.daemons import CLIENTS, in_one_go, readings
 from tests.mock_broker import Request
 
 INCIDENT = [("a", "open"), ("a", "recovered")]
@@ -60,6 +61,35 @@ def test_an_outage_is_ridden_out(site, client):
     site.broker.faults.come_up()
     site.send(FAULTY[40:])
     daemon.until(lambda: site.story() == INCIDENT and daemon.get("/readyz")[0] == 200)
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.mock
+def test_incidents_on_an_alerts_partition_without_a_leader_are_not_announced_anew(site, client):
+    site.configure(kafka={"client": client})
+    events = readings(400, "ab", faults=[("a", range(290, 400)), ("b", range(290, 310))])
+    for event in events[590:]:
+        event["x"] += 4000 * (event["x"] > 80)  # worse, for an update
+    site.broker.send(site.topic, events[:600], partition=0)
+    site.run_to_end()
+    assert {alert["key"]: alert["status"] for alert in site.alerts()} == dict.fromkeys(
+        "ab", "update"
+    )
+
+    site.broker.faults.set_leader(site.alerts_topic, 0, -1)  # that of both keys
+    site.broker.send(site.topic, events[600:], partition=0)
+    daemon = site.start().says("restored from a snapshot")
+    daemon.until(lambda: daemon.metric("events_total") >= 200)
+    daemon.until(lambda: "alerts wait until" in daemon.get("/readyz")[1])
+    daemon.stop()
+    assert site.committed() == 600
+
+    daemon = site.start()
+    daemon.until(lambda: "alerts wait until" in daemon.get("/readyz")[1])
+    site.broker.faults.set_leader(site.alerts_topic, 0, 1)
+    daemon.until(lambda: site.committed() == 800 and daemon.get("/readyz")[0] == 200)
+    by_key = itemgetter("key")
+    assert sorted(site.alerts(), key=by_key) == sorted(in_one_go(site), key=by_key)
 
 
 def test_a_long_stop_silences_only_the_key_that_stopped(site):

@@ -28,7 +28,7 @@ def read_announced(
     by_owner = {owner: AnnouncedIncidents() for owner in marks}
     browser.create_topic(topic)
     try:
-        polls, read_to = _read(browser, topic, marks)
+        polls, read_to, skipped = _read(browser, topic, marks)
         for news in polls:
             for owner, entry in news:
                 by_owner[owner].learn(entry)
@@ -42,21 +42,23 @@ def read_announced(
         )
         return {owner: AnnouncedIncidents() for owner in marks}
     for owner, announced in by_owner.items():
-        announced.read_to = read_to
+        announced.read_to, announced.skipped = read_to, skipped
         if marks[owner] is None:
             announced.forget_finished()
     return by_owner
 
 
-def read_news(browser: Browser, topic: str, marks: Mapping[bytes, Marks]) -> tuple[News, Marks]:
-    """The owners' alerts past their marks, and the marks from now on."""
-    polls, read_to = _read(browser, topic, marks)
-    return [each for news in polls for each in news], read_to
+def read_news(
+    browser: Browser, topic: str, marks: Mapping[bytes, Marks]
+) -> tuple[News, Marks, frozenset[Partition]]:
+    """The owners' alerts past their marks, the marks from now on, and the partitions skipped."""
+    polls, read_to, skipped = _read(browser, topic, marks)
+    return [each for news in polls for each in news], read_to, skipped
 
 
 def _read(
     browser: Browser, topic: str, marks: Mapping[bytes, Marks | None]
-) -> tuple[Iterator[News], Marks]:
+) -> tuple[Iterator[News], Marks, frozenset[Partition]]:
     found = browser.describe(topic)
     logs = browser.spans(found.led)
 
@@ -84,4 +86,5 @@ def _read(
                         news.append((owner, Entry(_decode(payload or b""), number, offset)))
             yield news
 
-    return polls(), [logs[at].stop if at in logs else firsts[at.number] for at in found.partitions]
+    read_to = [logs[at].stop if at in logs else firsts[at.number] for at in found.partitions]
+    return polls(), read_to, frozenset(found.partitions).difference(logs)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from stream_outliers.alert import Alert, digest
+from stream_outliers.kafka.clients.interface import Partition
 
 _REMEMBERED = 1_000  # finished incidents, against a stale worker's late repeats
 
@@ -45,9 +46,31 @@ class AnnouncedIncidents:
         self.open: dict[str, Alert] = {}  # announced and not resolved: the latest alert of each
         self.unconfirmed: set[str] = set()  # those that no engine has shown that it knows
         self.read_to: Marks | None = None  # None if the alerts topic has not been read
+        self.skipped: frozenset[Partition] = frozenset()  # of it: leaderless, and never yet read
+        # What waits for those, by stream and key: each alert, and whether a replay found it open.
+        self.deferred: dict[tuple[str, str | None], list[tuple[Alert, bool]]] = {}
         self._closing: set[str] = set()  # resolved by us, and not yet read back
         self._finished: dict[str, None] = {}  # read as resolved, oldest first
         self._pinned: dict[str, Entry] = {}  # what the partition's next owner must read
+
+    def defer(self, alert: Alert, is_restored: bool) -> bool:
+        """Keep an alert if a skipped partition may hold its incident, or its key already waits."""
+        if not self.skipped:
+            return False
+        place = alert.stream, alert.key
+        is_new = alert.standalone is True or (alert.status == "open" and not is_restored)
+        if place not in self.deferred and (is_new or alert.incident in self.open):
+            return False
+        self.deferred.setdefault(place, []).append((alert, is_restored))
+        return True
+
+    def undefer(self, skipped: frozenset[Partition]) -> list[tuple[Alert, bool]]:
+        """What need wait no longer, after a reading that skipped these partitions."""
+        self.skipped &= skipped
+        if self.skipped:
+            return []
+        deferred, self.deferred = self.deferred, {}
+        return [each for some in deferred.values() for each in some]
 
     def admit(self, alert: Alert) -> Alert | None:
         """What to send for an engine's alert, if anything."""

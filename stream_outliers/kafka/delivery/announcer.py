@@ -34,7 +34,9 @@ class Announcer:
         """During a replay, only the end of an announced incident is news."""
         for alert in alerts:
             state = self._context.states.get(Partition(topic, alert.source.partition or 0))
-            if state is not None and (state.is_live or alert.status == "resolved"):
+            if state is not None and state.is_live:
+                self._announce(state, alert, is_restored=False)
+            elif state is not None and alert.status == "resolved":
                 self._send(state, alert)
 
     def end_replay(self, state: PartitionState) -> None:
@@ -43,9 +45,7 @@ class Announcer:
         state.announced.doubt_all()
         self.settle(state)
         for alert in self._known(state):
-            announced = state.announced.open.get(alert.incident)
-            if announced is None or gravity(alert)[0] > gravity(announced)[0]:
-                self._send(state, alert)
+            self._announce(state, alert, is_restored=True)
 
     def settle(self, state: PartitionState) -> None:
         """Close announced incidents that no engine knows, once their event has been read again."""
@@ -89,7 +89,8 @@ class Announcer:
         """Read the alerts topic on, to move the marks and to notice a stale worker's alerts."""
         context = self._context
         context.lookups.ask(create_outputs, context.config.kafka)
-        by_owner = {context.owner(at): state.announced for at, state in context.states.items()}
+        states = {context.owner(at): state for at, state in context.states.items()}
+        by_owner = {owner: state.announced for owner, state in states.items()}
         marks = {
             owner: each.read_to for owner, each in by_owner.items() if each.read_to is not None
         }
@@ -97,7 +98,7 @@ class Announcer:
             return
         try:
             reading = context.lookups.ask(read_news, context.config.kafka.alerts_topic, marks)
-            news, read_to = yield from result_of(reading)
+            news, read_to, skipped = yield from result_of(reading)
         except BrokerError as error:
             log.warning("could not read the alerts back: %s", error)
             return
@@ -105,6 +106,23 @@ class Announcer:
             by_owner[owner].learn(entry)
         for owner in marks:
             by_owner[owner].read_to = read_to
+            if states[owner].phase is not Phase.RELEASED:
+                for alert, is_restored in by_owner[owner].undefer(skipped):
+                    self._announce(states[owner], alert, is_restored)
+
+    def hindrance(self) -> str | None:
+        """Why alerts are deferred, if any are."""
+        for state in self._context.states.values():
+            if state.announced.deferred:
+                return f"alerts wait until {min(state.announced.skipped)} has a leader and is read"
+        return None
+
+    def _announce(self, state: PartitionState, alert: Alert, is_restored: bool) -> None:
+        if state.announced.defer(alert, is_restored):
+            return
+        latest = state.announced.open.get(alert.incident)
+        if not is_restored or latest is None or gravity(alert)[0] > gravity(latest)[0]:
+            self._send(state, alert)
 
     def _adopt(self, state: PartitionState, latest: Alert, until: float) -> None:
         earlier = self._adopted.get((latest.stream, latest.key))

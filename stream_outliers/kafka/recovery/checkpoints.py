@@ -37,6 +37,8 @@ class Checkpoints:
     def commit(self, states: Sequence[PartitionState], wait: bool = False) -> Task:
         """The order that the delivery guarantee rests on."""
         context = self._context
+        # Deferred alerts are in memory alone, so the next owner must come upon them again.
+        states = [state for state in states if not state.announced.deferred]
         # 1. Fix what is to be committed. Scoring goes on, but adds only later alerts.
         posted = context.send_queue.posted
         self._cuts = {at: self._cuts.get(at) or (at.next_commit(), posted) for at in states}
