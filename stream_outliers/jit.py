@@ -124,3 +124,5 @@ move_items: Callable[[Any, int, int, int], None] = intrinsic(_move_items)
 choose: Callable[[Any, Any, Any], Any] = intrinsic(_choose)
 # array[unsigned(i)] skips the test for a negative index, which also stops loops from vectorising.
 unsigned = numba.uintp
+# single(x) keeps arithmetic in single precision, in which twice as many numbers fit a register.
+single: Callable[[Any], float] = cast(Any, np.float32)

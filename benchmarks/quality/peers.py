@@ -1,18 +1,16 @@
 """Other detectors' scores, and their grouping into incidents by the product's own rule."""
 
-from collections.abc import Callable
-
 import numpy as np
 import pandas as pd
 from krcf import RandomCutForest
-from river import anomaly, preprocessing
+from numba import njit
 
 from benchmarks.quality.series import Series
 from stream_outliers.arrays import Flags, Floats
 from stream_outliers.detectors.contract import Runs, blank_verdicts
 from stream_outliers.detectors.reasons import Reason
 from stream_outliers.engine.incidents.course import COURSE
-from stream_outliers.engine.incidents.lifecycle import INCIDENT, Change, follow_incidents
+from stream_outliers.engine.incidents.lifecycle import INCIDENTS, Change, follow_incidents
 
 
 def _filled(values: Floats) -> Floats:
@@ -24,40 +22,44 @@ def random_cut_forest(values: Floats) -> Floats:
     shingle = 4 if width == 1 else 1
     forest = RandomCutForest({"dimensions": width, "shingle_size": shingle, "random_seed": 1})
     scores = []
-    for point in _filled(values).tolist():
+    for point in np.nan_to_num(_filled(values)).tolist():
         scores.append(forest.score(point))
         forest.update(point)
     return np.array(scores)
 
 
-def half_space_trees(values: Floats) -> Floats:
-    scaler, trees, scores = preprocessing.MinMaxScaler(), anomaly.HalfSpaceTrees(seed=1), []
-    for point in _filled(values).tolist():
-        event = dict(enumerate(point))
-        scaler.learn_one(event)
-        event = scaler.transform_one(event)
-        scores.append(trees.score_one(event))
-        trees.learn_one(event)
-    return np.array(scores)
+@njit(fastmath=True)
+def _left_profile(series: Floats, length: int, history: int) -> Floats:
+    """Each run's z-normalised distance to the nearest earlier one that does not overlap it."""
+    count, least = len(series) - length + 1, 1e-3 * series.std() + 1e-12
+    means, weights = np.empty(count), np.empty(count)
+    for start in range(count):
+        run = series[start : start + length]
+        means[start], weights[start] = run.mean(), 1 / max(run.std(), least)
+    best, products = np.full(count, -1.0), np.zeros(len(series) + 1)
+    for lag in range(length, min(history, count)):
+        for row in range(lag, len(series)):
+            products[row - lag + 1] = products[row - lag] + series[row] * series[row - lag]
+        for early in range(count - lag):
+            mean = (products[early + length] - products[early]) / length
+            like = (
+                (mean - means[early] * means[early + lag]) * weights[early] * weights[early + lag]
+            )
+            best[early + lag] = max(best[early + lag], like)
+    profile = np.zeros(len(series))
+    profile[3 * length - 1 :] = np.sqrt(np.maximum(1 - best[2 * length :], 0))
+    return profile
 
 
-def rolling_z_score(values: Floats) -> Floats:
-    table = pd.DataFrame(values)
-    window = table.shift().rolling(1024, min_periods=32)
-    scores = ((table - window.mean()) / window.std()).abs().max(axis=1)
-    return np.nan_to_num(scores.to_numpy(), posinf=1e9)
-
-
-PEERS: dict[str, Callable[[Floats], Floats]] = {
-    "Random Cut Forest (krcf)": random_cut_forest,
-    "HalfSpaceTrees (river)": half_space_trees,
-    "rolling z-score": rolling_z_score,
-}
+def matrix_profile(values: Floats) -> Floats:
+    """Over runs of 64 in the last 1,024 events, averaged over the fields."""
+    table = np.nan_to_num(_filled(values))
+    return np.mean([_left_profile(column - column.mean(), 64, 1024) for column in table.T], axis=0)
 
 
 def openings(series: Series, scores: Floats, threshold: float) -> Flags:
     """Where the product would open incidents, given these scores and this line."""
-    rows, incident = len(scores), np.zeros(1, INCIDENT)
+    rows, incident = len(scores), np.zeros(1, INCIDENTS)
     values = np.zeros((rows, 1))
     runs = Runs(
         np.array([incident.ctypes.data]),
@@ -67,7 +69,7 @@ def openings(series: Series, scores: Floats, threshold: float) -> Flags:
         series.times.copy(),
         np.ones(rows, bool),
     )
-    verdicts, changes = blank_verdicts(rows, 1), np.empty((rows, 3), np.int64)
+    verdicts, changes = blank_verdicts(rows, 1), np.empty((rows, 4), np.int64)
     verdicts.score[:], verdicts.reason[:] = scores / threshold, Reason.EXTREME
     verdicts.low[:] = verdicts.high[:] = 0.0
     changes = changes[: follow_incidents(runs, 0, verdicts, True, changes, np.empty(rows, COURSE))]

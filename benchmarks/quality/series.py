@@ -8,18 +8,23 @@ import numpy as np
 import pandas as pd
 
 from stream_outliers.alert import Alert
-from stream_outliers.arrays import Flags, Floats
+from stream_outliers.arrays import Flags, Floats, Ints
 from stream_outliers.batch import Batch
 from stream_outliers.config.stream import Stream
+from stream_outliers.detectors.contract import Detector, Runs, Verdicts, blank_verdicts
 from stream_outliers.engine.engine import Engine
-from stream_outliers.offline.accuracy import Accuracy, Rows, measure
+from stream_outliers.offline.accuracy import ROWS_AFTER, Accuracy, Rows, measure
 from stream_outliers.offline.evaluate import opening_rows
 
 
 class Series(NamedTuple):
     values: Floats  # (rows, fields)
     times: Floats
-    labelled: Flags
+    labels: Ints  # 1 in a fault, and -1 where nobody can say
+
+    @property
+    def labelled(self) -> Flags:
+        return self.labels == 1
 
 
 class Result(NamedTuple):
@@ -39,11 +44,27 @@ def detect(series: Series, stream: Stream | None = None) -> Result:
     return Result(alerts, np.isin(rows, opening_rows(alerts)), score)
 
 
-def accuracy(several: list[Series], opened: list[Flags]) -> Accuracy:
+def runs_of(series: Series, state: np.ndarray) -> tuple[Ints, Runs]:
+    """The rows that have a value, as one key's run."""
+    rows = np.flatnonzero(~np.isnan(series.values).all(axis=1))
+    values, times = np.ascontiguousarray(series.values[rows]), series.times[rows]
+    states, starts = np.array([state.ctypes.data]), np.array([0, len(rows)])
+    return rows, Runs(states, starts, values, times, times, np.ones(len(rows), bool))
+
+
+def verdicts_on(series: Series, detector: Detector) -> tuple[Ints, Verdicts]:
+    state = np.zeros(1, detector.state_type(series.values.shape[1]))
+    rows, runs = runs_of(series, state)
+    verdicts = blank_verdicts(*runs.values.shape)
+    detector.score(runs, verdicts)
+    return rows, verdicts
+
+
+def accuracy(several: list[Series], opened: list[Flags], late: int = ROWS_AFTER) -> Accuracy:
     numbers = np.repeat(np.arange(len(several)), [len(series.times) for series in several])
-    _, times, labelled = zip(*several, strict=True)
-    marks = np.concatenate(opened)
-    return measure(Rows(numbers, np.concatenate(labelled), np.concatenate(times)), marks, marks)
+    times, labels = (np.concatenate([series[part] for series in several]) for part in (1, 2))
+    marks = np.concatenate(opened) & (labels >= 0)
+    return measure(Rows(numbers, labels == 1, times), marks, marks, late)
 
 
 def _seconds(column: pd.Series) -> Floats:
@@ -52,7 +73,7 @@ def _seconds(column: pd.Series) -> Floats:
 
 
 def _series(values: pd.DataFrame, times: Floats, labels: pd.Series | Flags) -> Series:
-    return Series(values.to_numpy(float), times, np.asarray(labels) == 1)
+    return Series(values.to_numpy(float), np.array(times), np.asarray(labels, np.int64))
 
 
 def load_nab(data: Path) -> dict[str, Series]:
@@ -89,3 +110,25 @@ def load_motes(data: Path) -> list[Series]:
         for pair in zip(*networks, strict=True)
         for mote in pair
     ]
+
+
+def load_folder(folder: Path) -> list[Series]:
+    """Files with the columns `timestamp` if there is a clock, the values, and `label`."""
+    several = []
+    for table in map(pd.read_csv, sorted(folder.glob("*.csv*"))):
+        labels, timed = table.pop("label"), "timestamp" in table
+        times = table.pop("timestamp").to_numpy(float) if timed else np.full(len(table), np.nan)
+        several.append(_series(table, times, labels))
+    return several
+
+
+def load(data: Path, name: str) -> list[Series]:
+    if name == "nab":
+        return list(load_nab(data).values())
+    own = {"cloud": load_cloud, "skab": load_skab, "motes": load_motes}
+    return own[name](data) if name in own else load_folder(data / name)
+
+
+def lateness(name: str) -> int:
+    """How many rows after a labelled event its incident may open. A beat takes a while to show."""
+    return 100 if name == "mitbih" else ROWS_AFTER

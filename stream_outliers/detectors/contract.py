@@ -5,13 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_outliers.arrays import Flags, Floats, Ints
+from stream_outliers.arrays import Bytes, Flags, Floats, Ints
 from stream_outliers.records import NOTHING, record_type
 
 # No windowed detector judges a key's first events, so until then a key needs no windows.
 YOUNG_EVENTS = 32
 RANGE_EVENTS = 128  # fewer do not show a field's usual range, and so give no size
 RANGE_IN_SDS = 4.65  # from the 1st to the 99th percentile of Gaussian values
+
+BRIEF = 4  # a span up to this is about the present, and cannot be the echo of an earlier fault
+BY_CALENDAR, BY_RELATION = range(2)  # the steady expectations
+UNSETTLED = 1  # a field's last few dozen values, or its share of time running, are not as usual
+AT_REST = 2  # it often runs, and now does not
 
 
 class Runs(NamedTuple):
@@ -49,6 +54,11 @@ class Verdicts(NamedTuple):
     # How far the most blamed field is from what was expected, in multiples of its usual range (1st
     # to 99th percentile) before the fault. 0 where there are no grounds to call it large.
     size: Floats
+    # The rest help to tell when a fault is over. A detector may leave them as they are.
+    usual: Floats  # what the detail's measure usually is, if not the middle of its range
+    rest: Floats  # the level up to which the most blamed field is as good as at rest
+    steady: Floats  # (rows, fields, 2), for every row: expectations that a fault is slow to move
+    condition: Bytes  # (rows, fields), for every row: the UNSETTLED and AT_REST bits
 
 
 def blank_verdicts(rows: int, width: int) -> Verdicts:
@@ -62,6 +72,10 @@ def blank_verdicts(rows: int, width: int) -> Verdicts:
         np.zeros((rows, width)),
         np.zeros((rows, 3)),
         np.zeros(rows),
+        np.full(rows, np.nan),
+        np.full(rows, np.nan),
+        np.full((rows, width, 2), np.nan),
+        np.zeros((rows, width), np.uint8),
     )
 
 
@@ -78,6 +92,7 @@ class Detector(ABC):
     shared_field_type = NOTHING  # for each field of a partition
     shared_type = NOTHING  # for a partition
 
+    version = ""  # of any weights that its scores rest on; its state does not
     highest_score = np.inf  # whatever the sensitivity and the limits
     warm_up = YOUNG_EVENTS  # at most this; it judges no key that has had fewer events
     in_arrival_order = False  # a run for each event; a key may have fewer fields than its run

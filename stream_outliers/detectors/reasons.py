@@ -13,8 +13,12 @@ KINDS = ("point", "contextual", "collective")
 BY_VALUE, BY_MEASURED, BY_SIZE_ALONE, BY_NOTHING = range(4)
 
 
+# What shows that a fault is over: no more flags, the usual level, the usual pattern, any move.
+ENDS_BY_FLAGS, ENDS_BY_LEVEL, ENDS_BY_PATTERN, ENDS_BY_MOVING = range(4)
+
+
 class Reason(IntEnum):
-    """Its lower-case name is the alert's `reason`. Snapshots hold the numbers."""
+    """Snapshots hold these numbers."""
 
     NONE = 0
     EXTREME = 1
@@ -33,6 +37,16 @@ class Reason(IntEnum):
     ERRATIC = 14
     NEW_STATE = 15
     CHATTER = 16
+    OFF_WEEK = 17
+    DRIFT = 18
+    DUTY_CYCLE = 19
+    LONG_SPELL = 20
+    CYCLE = 21
+
+    @property
+    def label(self) -> str:
+        """The alert's `reason`."""
+        return (MEANINGS[self].told_as or self).name.lower()
 
 
 class Meaning(NamedTuple):
@@ -41,66 +55,80 @@ class Meaning(NamedTuple):
     sentence: str
     direction: int = BY_VALUE
     outside: str = ""  # which of "value" and "measured" a higher sensitivity must keep out of range
-    about_level: bool = False  # it says where the values should be, so their return can be told
+    ends_by: int = ENDS_BY_LEVEL
     stays_contextual: bool = False  # however long it lasts
+    told_as: Reason | None = None  # where only the sentence differs
 
 
 _IS = "{name} is {value}, "
 _AVERAGES = "{name} now averages {measured}, "
+_OFF_SCHEDULE = Meaning(
+    CONTEXTUAL,
+    _IS + "but is usually {expected} at this time of day",
+    outside="value",
+    stays_contextual=True,
+)
+
+
+def _pattern(sentence: str, outside: str = "") -> Meaning:
+    return Meaning(COLLECTIVE, "{name} " + sentence, BY_SIZE_ALONE, outside, ENDS_BY_PATTERN)
+
+
+def _duty(sentence: str, told_as: Reason | None = Reason.DUTY_CYCLE) -> Meaning:
+    return Meaning(
+        COLLECTIVE, "{name} " + sentence, BY_NOTHING, "", ENDS_BY_PATTERN, told_as=told_as
+    )
+
 
 MEANINGS = {
-    Reason.NONE: Meaning(COLLECTIVE, ""),
-    Reason.EXTREME: Meaning(POINT, _IS + "but is usually {expected}", BY_VALUE, "value", True),
-    Reason.LIMIT: Meaning(POINT, _IS + "{side} its limit of {limit}"),
-    Reason.ISOLATED: Meaning(
-        POINT, _IS + "unlike any recent reading; it is usually {expected}", about_level=True
-    ),
+    Reason.NONE: Meaning(COLLECTIVE, "", ends_by=ENDS_BY_FLAGS),
+    Reason.EXTREME: Meaning(POINT, _IS + "but is usually {expected}", outside="value"),
+    Reason.LIMIT: Meaning(POINT, _IS + "{side} its limit of {limit}", ends_by=ENDS_BY_FLAGS),
+    Reason.ISOLATED: Meaning(POINT, _IS + "unlike any recent reading; it is usually {expected}"),
     Reason.UNEXPECTED: Meaning(
-        CONTEXTUAL,
-        _IS + "but {expected} was expected from its last readings",
-        outside="value",
-        about_level=True,
+        CONTEXTUAL, _IS + "but {expected} was expected from its last readings", outside="value"
     ),
-    Reason.OFF_SCHEDULE: Meaning(
-        CONTEXTUAL,
-        _IS + "but is usually {expected} at this time of day",
-        outside="value",
-        stays_contextual=True,
+    Reason.OFF_SCHEDULE: _OFF_SCHEDULE,
+    Reason.OFF_WEEK: _OFF_SCHEDULE._replace(
+        sentence=_IS + "but is usually {expected} at this time of the week",
+        told_as=Reason.OFF_SCHEDULE,
     ),
     Reason.RELATION: Meaning(
         CONTEXTUAL, _IS + "but the other fields suggest {expected}", stays_contextual=True
     ),
     Reason.LEVEL_SHIFT: Meaning(
-        COLLECTIVE, _AVERAGES + "but usually averages {usual}", BY_MEASURED, "measured", True
+        COLLECTIVE, _AVERAGES + "but usually averages {usual}", BY_MEASURED, "measured"
     ),
-    Reason.SPREAD_CHANGE: Meaning(
-        COLLECTIVE,
-        "{name} now varies by {measured}, but usually by {usual}",
-        BY_SIZE_ALONE,
-        "measured",
-    ),
-    Reason.SHAPE_CHANGE: Meaning(
-        COLLECTIVE, "{name} follows a pattern that it has not shown before", BY_SIZE_ALONE
-    ),
-    Reason.STUCK: Meaning(
-        COLLECTIVE, "{name} has been stuck at {value} for {measured} readings", BY_NOTHING
+    Reason.DRIFT: Meaning(
+        COLLECTIVE, "{name} has drifted to {measured}, from {usual}", BY_MEASURED, "measured"
     ),
     Reason.OFF_BASELINE: Meaning(
-        COLLECTIVE, _AVERAGES + "but the baseline allows {usual}", BY_VALUE, "measured", True
+        COLLECTIVE, _AVERAGES + "but the baseline allows {usual}", outside="measured"
     ),
+    Reason.SPREAD_CHANGE: _pattern("now varies by {measured}, but usually by {usual}", "measured"),
+    Reason.SHAPE_CHANGE: _pattern("follows a pattern that it has not shown before"),
+    Reason.ERRATIC: _pattern("is erratic, with jitter of {measured} where up to {high} is usual"),
+    Reason.NEW_STATE: Meaning(
+        COLLECTIVE, "{name} is at {measured}, between its known states {low} and {high}"
+    ),
+    Reason.STUCK: Meaning(
+        COLLECTIVE,
+        "{name} has been stuck at {value} for {measured} readings",
+        BY_NOTHING,
+        ends_by=ENDS_BY_MOVING,
+    ),
+    Reason.CHATTER: _duty("has switched {measured} times in quick succession", None),
+    Reason.DUTY_CYCLE: _duty("is high {measured}% of the time, but usually {usual}%"),
+    Reason.LONG_SPELL: _duty(
+        "has stayed near {value} for {measured} readings, not the usual {usual}"
+    ),
+    Reason.CYCLE: _duty("rose again after {measured} readings, but usually does after {usual}"),
     Reason.AMOUNT: Meaning(POINT, _IS + "but is usually {expected} for this key"),
     Reason.BURST: Meaning(
         COLLECTIVE,
         "{measured} transactions came within {low} s; they are usually {high} s apart",
         BY_NOTHING,
     ),
-    Reason.ERRATIC: Meaning(
-        COLLECTIVE, "{name} is erratic, with jitter of {measured} where up to {high} is usual"
-    ),
-    Reason.NEW_STATE: Meaning(
-        COLLECTIVE, "{name} rests at {measured}, between its known states {low} and {high}"
-    ),
-    Reason.CHATTER: Meaning(COLLECTIVE, "{name} has switched {measured} times in quick succession"),
 }
 
 

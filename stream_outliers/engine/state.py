@@ -12,7 +12,7 @@ from stream_outliers.detectors.contract import Detector
 from stream_outliers.detectors.registry import build_detector
 from stream_outliers.detectors.transaction.detector import TransactionDetector
 from stream_outliers.engine.incidents.expected import Expected
-from stream_outliers.engine.incidents.lifecycle import INCIDENT
+from stream_outliers.engine.incidents.lifecycle import INCIDENTS
 from stream_outliers.engine.incidents.open_incidents import OpenIncidents
 from stream_outliers.engine.keys.blocks import Blocks
 from stream_outliers.engine.keys.context import LastContexts
@@ -72,9 +72,9 @@ class StreamState:
                 layout = self.blocks.layouts[layouts[slot]]
                 [block] = self.blocks.views(np.array([slot]), layout)
                 at = layout.incidents_at[self.labels.index(alert.detector)]
-                scores[alert.incident] = float(
-                    np.frombuffer(block, INCIDENT, 1, at)["course"]["score"][0]
-                )
+                each = np.frombuffer(block, INCIDENTS, 1, at)["each"][0]
+                older = self.incidents.of_detector(slot, alert.detector).index(alert)
+                scores[alert.incident] = float(each["course"]["score"][~each["settled"]][older])
         return scores
 
     def remove(self, slots: Ints, outcome: Outcome) -> list[Alert]:

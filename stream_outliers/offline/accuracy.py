@@ -73,17 +73,17 @@ def _scored(series: Ints) -> Ints:
     return order[np.arange(len(order)) >= np.repeat(starts + probation(lengths), lengths)]
 
 
-def measure(rows: Rows, opened: Flags, flagged: Flags) -> Accuracy:
+def measure(rows: Rows, opened: Flags, flagged: Flags, after: int = ROWS_AFTER) -> Accuracy:
     """`opened` marks the rows at which an incident opened, and `flagged` those above the line."""
     scored = _scored(rows.series)
     series, labelled, times = rows.series[scored], rows.labelled[scored], rows.times[scored]
     opened, flagged = opened[scored], flagged[scored]
     # On one axis, with the series too far apart for an incident to match another's event.
-    places = np.arange(len(scored)) + series * (ROWS_BEFORE + ROWS_AFTER + 1)
+    places = np.arange(len(scored)) + series * (ROWS_BEFORE + after + 1)
     marked = np.flatnonzero(labelled)
     firsts = marked[np.diff(places[marked], prepend=-2) > 1]
     lasts = marked[np.diff(places[marked], append=np.iinfo(np.int64).max) > 1]
-    starts, ends = places[firsts] - ROWS_BEFORE, places[lasts] + ROWS_AFTER
+    starts, ends = places[firsts] - ROWS_BEFORE, places[lasts] + after
 
     openings = np.flatnonzero(opened)
     earliest = np.searchsorted(places[openings], starts)

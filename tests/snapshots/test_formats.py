@@ -7,9 +7,21 @@ from numpy.lib.format import dtype_to_descr
 from stream_outliers.engine.engine import StateError
 from stream_outliers.engine.snapshots import frames
 from stream_outliers.engine.snapshots.members import members_of
-from tests.snapshots.three_weeks import STREAMS, engine_for, resume, stored, three_weeks_in
+from tests.snapshots.three_weeks import (
+    BROKEN_RELATION,
+    END,
+    MISSED_PEAK,
+    SPIKE,
+    STREAMS,
+    TAKEN_AT,
+    engine_for,
+    events,
+    resume,
+    stored,
+    three_weeks_in,
+)
 
-FORMATS = [1]
+FORMATS = [1, 2]
 
 every_stream = pytest.mark.parametrize("name", STREAMS)
 every_format = pytest.mark.parametrize("version", FORMATS)
@@ -73,17 +85,52 @@ def relaid(snapshot, change):
     return frames.framed(header) + body
 
 
+def openings(alerts):
+    """When incidents end is no part of a snapshot's meaning, and has changed since format 1."""
+    return [alert for alert in alerts if alert["status"] == "open"]
+
+
 @every_format
-@every_stream
+@pytest.mark.parametrize("name", [name for name in STREAMS if name not in ("auto", "textbook")])
 def test_a_stored_snapshot_resumes_with_the_same_alerts(version, name):
     fixture = stored(version)[name]
     engine = restored(name, fixture["snapshot"])
     assert [alert.incident for alert in engine.open_incidents(0)] == fixture["open"]
-    known = {alert["id"] for alert in fixture["alerts"]}
-    # Format 1's release had no update for an incident that becomes critical.
-    assert [a for a in resume(engine) if a["id"] in known or a["status"] != "update"] == [
-        alert | {"score": pytest.approx(alert["score"], rel=1e-4)} for alert in fixture["alerts"]
+    alerts = resume(engine)
+    assert openings(alerts) == [
+        alert | {"score": pytest.approx(alert["score"], rel=1e-4)}
+        for alert in openings(fixture["alerts"])
     ]
+    ended = {alert["incident"] for alert in fixture["alerts"] if alert["status"] == "resolved"}
+    assert ended & {*fixture["open"]} <= {
+        a["incident"] for a in alerts if a["status"] == "resolved"
+    }
+
+
+@every_format
+@pytest.mark.parametrize("name", [name for name in STREAMS if name != "auto"])
+def test_a_stored_snapshot_scores_every_event_as_an_unbroken_run_does(version, name):
+    later = events(TAKEN_AT, END)
+    scores = restored(name, stored(version)[name]["snapshot"]).trace(later)[1].score
+    assert scores == pytest.approx(
+        three_weeks_in(name).trace(later)[1].score, rel=1e-4, nan_ok=True
+    )
+
+
+@every_format
+def test_auto_finds_the_same_faults_whatever_its_weights_were(version):
+    """Its keys start warm, keep their daily patterns, and carry their open incidents on."""
+    fixture = stored(version)["auto"]
+    engine = restored("auto", fixture["snapshot"])
+    assert [alert.incident for alert in engine.open_incidents(0)] == fixture["open"]
+    alerts = resume(engine)
+    found = [(a["key"], a["round"], a["reason"]) for a in openings(alerts) if a["key"] != "young"]
+    assert found[0] == ("healthy", SPIKE, "extreme")
+    assert found[1] == ("healthy", pytest.approx(MISSED_PEAK, abs=12), "off_schedule")
+    assert found[-1][:2] == ("faulty", BROKEN_RELATION)
+    assert len(found) <= 5
+    ended = {alert["incident"] for alert in alerts if alert["status"] == "resolved"}
+    assert ended & {*fixture["open"]}
 
 
 @every_format
@@ -92,10 +139,19 @@ def test_every_stored_member_still_means_the_same(version, name):
     """If this fails, the same events now leave other numbers in a member: it needs a migration."""
     then = every_member(restored(name, stored(version)[name]["snapshot"]))
     now = every_member(three_weeks_in(name))
+    # A migration rebuilt these from format 1, and incidents also follow from the judge's weights.
+    rebuilt = [
+        ".incidents." * (version == 1 or name == "auto"),
+        ".detector_0." * (version == 1 and name == "auto"),
+        ".case.",
+        ".asked",
+        "flagged",
+    ]
     changed = [
         path
         for path in then
-        if np.any(then[path])  # otherwise the member is newer than the snapshot
+        if not any(part and part in path for part in rebuilt)
+        and np.any(then[path])  # otherwise the member is newer than the snapshot
         and not np.allclose(then[path], now[path], rtol=1e-3, atol=1e-4, equal_nan=True)
     ]
     assert len(then) > 100

@@ -1,64 +1,166 @@
-"""`auto`: every channel, over a batch of runs."""
+"""`auto` over a batch of runs: the views measure, and the judge decides."""
 
-from math import isnan, nan
+from math import exp, isnan, nan
+from typing import NamedTuple
 
 import numpy as np
 
-from stream_outliers.batch import MAX_SENSITIVITY
-from stream_outliers.detectors.auto import joint
-from stream_outliers.detectors.auto.calibration import crowd_allowance
-from stream_outliers.detectors.auto.density import search_room
-from stream_outliers.detectors.auto.evidence import NOTHING, record
-from stream_outliers.detectors.auto.field import FIELD, step
-from stream_outliers.detectors.calibration import MAX_SCORE
-from stream_outliers.detectors.contract import RANGE_EVENTS, Detector, Runs, Verdicts
-from stream_outliers.detectors.neighbours.search import Search
-from stream_outliers.jit import array_at, kernel
+from stream_outliers.arrays import Floats, Ints, Reals, Record
+from stream_outliers.detectors.auto import judge, verdict
+from stream_outliers.detectors.auto.field import FIELD, absorb, observe
+from stream_outliers.detectors.auto.question import QUESTION, ask, weekly_share
+from stream_outliers.detectors.auto.references import SILENT, quick_log, take_logs, vectorised
+from stream_outliers.detectors.auto.views import relations, stretches
+from stream_outliers.detectors.auto.views.table import OWN_VIEWS, STRIDE, VIEWS, View
+from stream_outliers.detectors.contract import YOUNG_EVENTS, Detector, Runs, Verdicts
+from stream_outliers.detectors.neighbours.search import Search, new_search
+from stream_outliers.jit import array_at, inlined, kernel, single
+
+ODDS_TO_DOUBLE = 1.5  # the log odds by which a score doubles
+CALM = 0.05  # the score while no view is notable
+
+_UNREST_FADING = 1 - 1 / 32
+
+
+class Court(NamedTuple):
+    """The judge, and room for its work. Questions wrap round, so teaching can keep them all."""
+
+    nets: Reals
+    workings: Reals
+    questions: Reals
+    asked_about: Ints  # the row and field of each question
+    asked: Ints  # how many
+
+
+def new_court(nets: np.ndarray, room: int = 1) -> Court:
+    questions, about = np.empty(room, QUESTION), np.empty((room, 2), np.int64)
+    return Court(nets, np.zeros(1, judge.WORKINGS), questions, about, np.zeros(1, np.int64))
+
+
+@vectorised
+def _has_changed(past: Record, lead: int) -> bool:
+    """Has a notable view set a new peak since the judge was asked, or the leading one fallen?"""
+    risen = False
+    for view in range(VIEWS):
+        level = past.logs[view]
+        higher = (level > past.gate[view]) & (level > past.asked[view] + single(0.1))
+        risen |= higher & (view < OWN_VIEWS)
+    return risen or past.logs[lead] < past.asked[lead] - 0.3
+
+
+@kernel
+def _judge(
+    field: Record,
+    value: float,
+    others: tuple[int, float, float],
+    about: tuple[int, int],
+    court: Court,
+) -> float:
+    place = court.asked[0] % len(court.questions)
+    court.asked_about[place, 0], court.asked_about[place, 1] = about
+    court.asked[0] += 1
+    ask(field, value, others, court.questions[place])
+    odds = judge.mean_log_odds(court.nets, court.questions[place], court.workings[0])
+    return max(exp(odds * np.log(2) / ODDS_TO_DOUBLE), CALM)
+
+
+@inlined
+def _decide(
+    field: Record,
+    value: float,
+    others: tuple[int, float, float],
+    about: tuple[int, int],
+    learn: bool,
+    court: Court,
+) -> tuple[float, int]:
+    """A field's score, and the view that explains it."""
+    case, past = field.case, field.references
+    score, lead = CALM, case.lead
+    if case.excess > 0:
+        score = case.score
+        if not (learn and case.lasting and field.seen % (2 * STRIDE)) or _has_changed(past, lead):
+            score, lead = _judge(field, value, others, about, court), verdict.plainest_view(field)
+            if learn:
+                case.score, case.lead = score, lead
+                for view in range(VIEWS):
+                    past.asked[view] = past.logs[view]
+        elif score > 1:
+            lead = verdict.plainest_view(field)
+    if learn:
+        case.lasting = min(case.lasting + 1, 1024) if case.excess > 0 else 0
+        if case.sudden > 4 * case.unrest - 1 and case.sudden > 0:
+            case.on_schedule = weekly_share(field, value)
+        case.unrest = max(_UNREST_FADING * case.unrest, min(case.excess / 4, 3.0)) + 1e-9
+    return verdict.with_gross_rule(field, value, score, lead, others[0])
+
+
+@inlined
+def _measure_together(fields: Reals, values: Floats, learn: bool) -> tuple[float, float, float]:
+    """Tell the fields how many are odd. Returns their two greatest excesses, and their unrest."""
+    sudden = lasting = first = second = often = 0.0
+    for column in range(len(values)):
+        case = fields[column].case
+        often += case.often / len(values)
+        if not isnan(values[column]):
+            sudden += case.sudden / (1 + case.sudden)
+            lasting += case.excess / (2 + case.excess)
+            first, second = max(first, case.excess), max(second, min(first, case.excess))
+    for column in range(len(values)):
+        logs = fields[column].references.logs
+        logs[View.TOGETHER.value] = quick_log(sudden + 0.5)
+        logs[View.TOGETHER_LASTING.value] = quick_log(lasting + 0.5) if learn else SILENT
+    return first, second, often
 
 
 @kernel
 def _score_runs(
-    runs: Runs, verdicts: Verdicts, crowd: float, groups: joint.Groups, search: Search
+    runs: Runs, verdicts: Verdicts, group: tuple[int, int], court: Court, search: Search
 ) -> None:
-    values = runs.values
+    width, (size, group_bytes) = runs.values.shape[1], group
     for run in range(len(runs.states)):
-        fields = array_at(runs.states[run], values.shape[1], FIELD)
+        fields = array_at(runs.states[run], width, FIELD)
         for row in range(runs.starts[run], runs.starts[run + 1]):
-            lead, ready = NOTHING, False
-            for column in range(values.shape[1]):
-                field, value = fields[column], values[row, column]
-                low, high, score = nan, nan, 0.0
-                if not isnan(value):
-                    field.profile.crowd = crowd
-                    times = runs.times[row], runs.local_times[row]
-                    found, low, high = step(field, value, times[0], times[1], runs.learn[row])
-                    ready, score = ready or not isnan(low), min(found.score, MAX_SCORE)
-                    lead = found if score >= lead.score else lead
-                verdicts.low[row, column], verdicts.high[row, column] = low, high
-                verdicts.blame[row, column] = score * score
-            record(verdicts, row, lead)
-            if values.shape[1] > 1:
-                joint.judge_together(runs, run, row, verdicts, groups, search)
-            if not ready:
-                verdicts.score[row] = nan
-            if verdicts.score[row] * MAX_SENSITIVITY > 1:
-                at = verdicts.blame[row].argmax()
-                usual = fields[at].profile.range if fields[at].seen >= RANGE_EVENTS else 0.0
-                off = abs(values[row, at] - (verdicts.low[row, at] + verdicts.high[row, at]) / 2)
-                verdicts.size[row] = off / usual if usual > 0 and off > 0 else 0.0
+            values, learn, first, second = runs.values[row], runs.learn[row], 0.0, 0.0
+            often = 0.0
+            for start in range(0, width if width > 1 else 0, size):
+                at, address = min(start, width - size), runs.states[run] + fields.nbytes
+                part, address = slice(at, at + size), address + start // size * group_bytes
+                relations.relate(address, fields[part], values[part], start - at, learn, search)
+            for column in range(width):
+                field, value = fields[column], values[column]
+                if not isnan(value) and (learn or field.seen):
+                    unbroken = observe(field, value, runs.times[row], runs.local_times[row], learn)
+                    field.case.sudden, field.case.excess = take_logs(field, unbroken)
+            if width > 1:
+                first, second, often = _measure_together(fields, values, learn)
+            verdicts.score[row] = nan
+            for column in range(width):
+                field, value = fields[column], values[column]
+                if isnan(value) or field.seen < YOUNG_EVENTS:
+                    verdict.abstain(verdicts, row, column)
+                else:
+                    others = width, second if field.case.excess == first else first, often
+                    score, lead = _decide(field, value, others, (row, column), learn, court)
+                    verdict.give(verdicts, row, column, field, value, score, lead)
+                if learn and not isnan(value):
+                    absorb(field, value, search)
 
 
 class AutoDetector(Detector):
-    """An event's score is that of its strangest field, in the channel that finds it strangest."""
+    """An event's score is that of its strangest field."""
 
-    field_type = FIELD
+    field_type, highest_score = FIELD, verdict.HIGHEST_SCORE
 
-    def __init__(self) -> None:
-        self._search = search_room()
+    def __init__(self, court: Court | None = None) -> None:
+        self._court = court or new_court(judge.shipped_nets())
+        self._search = new_search(
+            max(stretches.STRETCHES, relations.POINTS), relations.GROUP, np.float32
+        )
+        self.version = judge.version_of(self._court.nets)
 
     def joint_type(self, width: int) -> np.dtype:
-        return np.dtype(("u1", (joint.joint_bytes(width),)))
+        return relations.joint_type(width)
 
     def score(self, runs: Runs, verdicts: Verdicts) -> None:
-        width = runs.values.shape[1]
-        _score_runs(runs, verdicts, crowd_allowance(width), joint.group(width), self._search)
+        group = relations.group_layout(runs.values.shape[1])
+        _score_runs(runs, verdicts, group, self._court, self._search)

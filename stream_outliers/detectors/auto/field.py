@@ -1,175 +1,170 @@
-"""One field of one key: every channel's state, and the order in which they see a value.
-
-Three channels judge each event, from a few cache lines at the head of the record. The rest of
-the work waits until a stride of events has gathered.
-"""
-
-from math import inf, isnan, nan
+"""One field of one key: the state of every view, and the order in which they see a value."""
 
 import numpy as np
 
 from stream_outliers.arrays import Record
-from stream_outliers.detectors.auto import forecast, level, noise, schedule, shape, states, stuck
-from stream_outliers.detectors.auto.calibration import STRIDE
-from stream_outliers.detectors.auto.evidence import (
-    HELD,
-    NOTABLE,
-    NOTHING,
-    Evidence,
-    as_reason,
-    recall,
-    stronger,
+from stream_outliers.detectors.auto import references
+from stream_outliers.detectors.auto.diary import DIARY
+from stream_outliers.detectors.auto.frame import FRAME, is_outgrown, reframe
+from stream_outliers.detectors.auto.history import HISTORY, remember_stride
+from stream_outliers.detectors.auto.profile import PROFILE, SAMPLE, clip, follows_gap, learn_values
+from stream_outliers.detectors.auto.views import (
+    calendar,
+    duty,
+    forecast,
+    level,
+    relations,
+    shapes,
+    steps,
+    stretches,
 )
-from stream_outliers.detectors.auto.frame import FRAME
-from stream_outliers.detectors.auto.pace import PACE, follows_gap, is_unbroken
-from stream_outliers.detectors.auto.profile import (
-    PROFILE,
-    SAMPLE,
-    learn_move,
-)
-from stream_outliers.detectors.auto.stride import end_stride
-from stream_outliers.detectors.auto.value import RECORDS, VALUE, judge_value
-from stream_outliers.detectors.reasons import Reason
+from stream_outliers.detectors.auto.views.table import READINGS, STRIDE, View
+from stream_outliers.detectors.neighbours.search import Search
+from stream_outliers.detectors.resolution import learn_step
 from stream_outliers.jit import inlined, kernel
 
+_GLITCH = 1.2  # ranges from the last few values, past which one is clipped for the longer views
+
+# What the judge is told of the field's habits, and its last answer.
+CASE = np.dtype(
+    [
+        *((name, "f8") for name in ("stray", "schedule_error", "wander", "shift")),
+        *((name, "f4") for name in ("sudden", "excess", "unrest", "earlier_unrest")),
+        *((name, "f4") for name in ("last_unrest", "often", "lasting", "score")),
+        ("on_schedule", "f4"),  # the weekly share of the event that began the unrest
+        ("lead", "i4"),
+        ("reaches", "f8", 4),  # of the views that draw the expected range
+    ]
+)
+BAND_VIEWS = (View.ABOVE.value, View.BELOW.value, View.JUMP.value, View.OFF_SCHEDULE.value)
+
+# What every event touches comes first.
 FIELD = np.dtype(
     [
         ("seen", "i8"),
-        ("flagged", "i8"),  # events in a row
-        ("burst_start", "i8"),  # the latest outliers that came close together
-        ("burst_end", "i8"),
-        ("earlier_burst_end", "i8"),
-        ("daily_jump_end", "i8"),
         ("frame", FRAME),
-        ("pace", PACE),
         ("profile", PROFILE),
-        ("value", VALUE),
-        ("held", HELD),
-        ("forecast", forecast.FORECAST),
-        ("schedule", schedule.SCHEDULE),
+        ("case", CASE),
+        ("level", level.STATE),
+        ("duty", duty.STATE),
+        ("relation", relations.STATE),
+        ("forecast", forecast.STATE),
+        ("steps", steps.STATE),
+        ("calendar", calendar.STATE),
         ("recent", "f8", 2 * STRIDE),  # the last stride, then the one that is gathering
-        ("records", RECORDS),
+        ("tamed", "f8", STRIDE),
+        ("readings", READINGS),
+        ("references", references.REFERENCES),
         ("fit", forecast.FIT),
-        ("noise", noise.NOISE),
-        ("stuck", stuck.STUCK),
-        ("states", states.STATES),
+        ("shapes", shapes.STATE),
         ("sample", SAMPLE),
-        ("short_levels", level.LEVELS),
-        ("core_levels", level.LEVELS),
-        ("long_levels", level.LEVELS),
-        ("fine_shapes", shape.SHAPES),
-        ("coarse_shapes", shape.SHAPES),
-        ("slow_shapes", shape.SHAPES),
-        ("diary", schedule.DIARY),
+        ("fine", HISTORY),
+        ("coarse", HISTORY),
+        ("slow", HISTORY),
+        ("short_stretches", stretches.STATE),
+        ("long_stretches", stretches.STATE),
+        ("diary", DIARY),
     ]
 )
 
 
 @kernel
 def _start(field: Record, value: float) -> None:
-    field.frame.origin = field.profile.median = field.profile.low = field.forecast.slow = value
-    field.value.lowest = field.value.highest = value
-    field.value.leeway = field.value.gate.height = inf
-    forecast.restart(field.forecast, value)
-
-
-@inlined
-def _without_idle_context(found: Evidence, profile: Record) -> Evidence:
-    """A value that is far from the middle, where it was expected, is simply extreme."""
-    expected, excess = (found.low + found.high) / 2, abs(found.measured - profile.median)
-    idle = 3 * abs(expected - profile.median) < excess and 2 * excess > profile.range
-    return as_reason(found, Reason.EXTREME.value) if idle and found.span == 1 else found
-
-
-@inlined
-def _excused(found: Evidence) -> Evidence:
-    """The evidence, with a range wide enough to make its value no more than notable."""
-    middle, widening = (found.low + found.high) / 2, found.score / NOTABLE
-    reach = widening * (found.high - middle)
-    return Evidence(NOTABLE, found.reason, 1, found.measured, middle - reach, middle + reach)
-
-
-@inlined
-def _is_echo(field: Record, since: int) -> bool:
-    """Has there been a jump that comes every day, or one short burst that had its own alert?"""
-    if field.daily_jump_end > since:
-        return True
-    short = field.burst_end - field.burst_start <= STRIDE
-    return short and field.earlier_burst_end <= since < field.burst_end
-
-
-@inlined
-def _with_collective(field: Record, found: Evidence) -> Evidence:
-    if found.reason == Reason.EXTREME.value and field.flagged >= STRIDE:
-        mean = field.forecast.lags.mean()
-        found = Evidence(found.score, Reason.LEVEL_SHIFT.value, 1, mean, found.low, found.high)
-    held = recall(field.held, field.seen % STRIDE)
-    if held.reason == Reason.STUCK.value:
-        return stronger(held, found) if field.profile.run >= held.measured - 1 else found
-    return found if _is_echo(field, field.seen - held.span) else stronger(found, held)
-
-
-@inlined
-def _note_outlier(field: Record, is_outlier: bool) -> None:
-    field.flagged = field.flagged + 1 if is_outlier else 0
-    if is_outlier:
-        if field.seen - field.burst_end >= STRIDE:
-            field.earlier_burst_end, field.burst_start = field.burst_end, field.seen
-        field.burst_end = field.seen + 1
-
-
-@inlined
-def _judge_event(
-    field: Record, value: float, expected: float, local_time: float, learn: bool
-) -> tuple[Evidence, Evidence, float, float]:
-    """Evidence from the value alone and from its time of day, and the range that all allow."""
-    profile, sudden, daily, lasting = field.profile, NOTHING, NOTHING, NOTHING
-    error, extreme = abs(value - expected), judge_value(field.value, profile, value, learn)
-    if forecast.is_settled(field.seen) and is_unbroken(field.pace, field.seen, STRIDE):
-        sudden = forecast.judge_error(field.forecast, profile, value, expected, learn)
-    if not isnan(local_time) and field.seen >= STRIDE:
-        daily, lasting = schedule.judge_moment(field, value, error, local_time, learn)
-        if extreme.score > NOTABLE and schedule.is_daily_peak(field, value):
-            extreme = _excused(extreme)
-        large = error > max(profile.range / 4, 6 * field.forecast.far)
-        if (large or sudden.score > NOTABLE) and schedule.is_daily_jump(field, error):
-            field.daily_jump_end = field.seen + 1 if large else field.daily_jump_end
-            sudden = _excused(sudden) if sudden.score > NOTABLE else sudden
-    found = stronger(extreme, _without_idle_context(stronger(daily, sudden), profile))
-    low, high = max(extreme.low, daily.low, sudden.low), min(extreme.high, daily.high, sudden.high)
-    if found.score > 1 or low > high:
-        low, high = found.low, found.high
-        if field.flagged == 0 and sudden.high < inf:  # an incident measures recovery from here
-            found = Evidence(found.score, found.reason, 1, value, sudden.low, sudden.high)
-    elif lasting.score > 1 and lasting.reason == Reason.OFF_SCHEDULE.value:
-        low, high = lasting.low, lasting.high
-    return found, lasting, low, high
+    field.frame.origin = field.forecast.slow = value
+    field.profile.lower = field.profile.middle = field.profile.upper = value
+    field.readings.deviation[:] = np.nan
+    field.case.reaches[:] = np.inf
+    references.start(field.references)
 
 
 @kernel
-def step(
-    field: Record, value: float, time: float, local_time: float, learn: bool
-) -> tuple[Evidence, float, float]:
-    """Judge a value and then learn it. Returns the evidence, and the range that was expected."""
-    if field.seen == 0:
-        _start(field, value)
-    if field.frame.unit == 0 and learn:
-        field.frame.unit = abs(value - field.frame.origin)
-    if follows_gap(field.pace, time, field.seen):
-        forecast.restart(field.forecast, value)
-    expected = forecast.predict(field.forecast)
-    found, lasting, low, high = _judge_event(field, value, expected, local_time, learn)
-    _note_outlier(field, found.score > 1)
-    # An outlier may be a lone one, so the next forecast does not follow it.
-    forecast.follow(field.forecast, expected if field.flagged == 1 else value)
+def _refresh_frame(field: Record) -> None:
+    frame, median, size = field.frame, field.profile.middle, field.profile.range
+    scale, shift = frame.unit / size, (frame.origin - median) / size
+    frame.origin, frame.unit, frame.changes = median, size, frame.changes + 1
+    for history in (field.fine, field.coarse, field.slow):
+        reframe(history.points, scale, shift)
+    for state in (field.short_stretches, field.long_stretches):
+        for block in state.points:
+            reframe(block[0], scale, shift)
+            reframe(block[1], scale, 0.0)
+    calendar.reframe_days(field, scale, shift)
+
+
+@inlined
+def _learn_habits(field: Record, value: float) -> None:
+    """How far the field usually is from its middle and its schedule, and whether it wanders."""
+    case, profile, readings = field.case, field.profile, field.readings
+    rate = 1 / min(field.seen // STRIDE, 256)
+    stray = min(abs(value - profile.middle), profile.range)
+    case.stray += rate * (stray - case.stray)
+    missed = min(readings.deviation[View.OFF_SCHEDULE.value], profile.range)
+    case.schedule_error += (
+        4 * min(rate, 0.25) * ((missed if missed >= 0 else stray) - case.schedule_error)
+    )
+    case.wander += rate * (
+        min(readings.deviation[View.LEVEL_16.value], profile.range) - case.wander
+    )
+    case.shift += rate * (min(readings.deviation[View.STEP_16.value], profile.range) - case.shift)
+    case.often += (min(case.earlier_unrest, 1) - case.often) / min(field.seen // STRIDE + 32, 512)
+    case.earlier_unrest, case.last_unrest = case.last_unrest, case.unrest
+
+
+@kernel
+def _end_stride(field: Record, search: Search) -> None:
+    profile = field.profile
+    learn_values(profile, field.sample, field.recent[STRIDE:], field.seen)
+    if is_outgrown(field.frame, profile.middle, profile.range):
+        _refresh_frame(field)
+    if field.seen == STRIDE:  # until now there was no telling a glitch
+        for event in range(STRIDE):
+            field.tamed[event] = clip(field.tamed[event], profile.middle, _GLITCH * profile.range)
+        field.references.peak[:] = references.SILENT
+    remember_stride(field)
+    forecast.end_stride(field)
+    steps.end_stride(field)
+    stretches.end_stride(field, search)
+    shapes.end_stride(field)
+    _learn_habits(field, field.recent[-1])
+    references.end_stride(field)
+    if field.references.filled == 0:
+        for place, view in enumerate(BAND_VIEWS):
+            field.case.reaches[place] = references.reach(field.references, view)
+    for event in range(STRIDE):
+        field.recent[event] = field.recent[STRIDE + event]
+
+
+@inlined
+def observe(field: Record, value: float, time: float, local_time: float, learn: bool) -> int:
+    """Have the views report. Returns how many events in a row they have seen with no gap."""
     if learn:
-        forecast.learn_error(field.forecast, abs(value - expected), field.profile.range, field.seen)
-        learn_move(field.profile, field.sample, value, field.seen)
-        field.recent[STRIDE + field.seen % STRIDE] = value
-        field.seen += 1
-        if field.seen % STRIDE == 0:
-            end_stride(field)
-        found = _with_collective(field, stronger(found, lasting))
-    if not high - low < inf:
-        return found, nan, nan
-    return found, max(low, 0.0) if min(field.value.lowest, value) >= 0 else low, high
+        if field.seen == 0:
+            _start(field, value)
+        if follows_gap(field.profile, time, local_time, field.seen) or field.seen == 0:
+            forecast.restart(field, value)
+            steps.restart(field, value)
+        field.frame.unit = field.frame.unit or abs(value - field.frame.origin)
+    level.look(field, value)
+    calendar.look(field, value, local_time, learn)
+    if not learn:
+        return 0
+    forecast.look(field, value)
+    forecast.learn(field, value)
+    level.learn(field, value)
+    steps.learn(field, value)
+    duty.learn(field, value)
+    middle, reach = field.steps.short[1, steps.SHORT // 2], _GLITCH * field.profile.range
+    field.tamed[field.seen % STRIDE] = clip(value, middle, reach) if reach else value
+    calendar.learn(field, value)
+    return field.seen - field.profile.gap_at + 1
+
+
+@inlined
+def absorb(field: Record, value: float, search: Search) -> None:
+    """Make a value, now judged, part of the past that the next are measured against."""
+    references.note_peaks(field.references)
+    learn_step(field.profile.resolution, value)
+    field.recent[STRIDE + field.seen % STRIDE] = value
+    field.seen += 1
+    if field.seen % STRIDE == 0:
+        _end_stride(field, search)

@@ -5,7 +5,8 @@ import numpy as np
 from stream_outliers.arrays import Reals, Record
 from stream_outliers.jit import inlined, kernel
 
-FRAME = np.dtype([("origin", "f8"), ("unit", "f8")])  # the unit is 0 until the field first moves
+# The unit is 0 until the field first moves.
+FRAME = np.dtype([("origin", "f8"), ("unit", "f8"), ("changes", "i8")])
 
 _FURTHEST = 1e9  # squares of this still fit
 _SLACK = 256.0
@@ -33,4 +34,5 @@ def is_outgrown(frame: Record, middle: float, size: float) -> bool:
 @kernel
 def reframe(history: Reals, scale: float, shift: float) -> None:
     for index in range(len(history)):
-        history[index] = min(max(history[index] * scale + shift, -_FURTHEST), _FURTHEST)
+        if not np.isnan(history[index]):
+            history[index] = min(max(history[index] * scale + shift, -_FURTHEST), _FURTHEST)

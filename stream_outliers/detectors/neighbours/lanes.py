@@ -75,14 +75,23 @@ def _lesser(builder: Any, left: Any, right: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", left, right), left, right)
 
 
+def _greater(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+
+
 def lesser(left: Any, right: Any) -> Any:
     """The minimum in each lane. Only kernels can call it."""
+
+
+def greater(left: Any, right: Any) -> Any:
+    """And the maximum."""
 
 
 _define(operator.add, ir.IRBuilder.fadd, mask=False)
 _define(operator.sub, _subtract, mask=False)
 _define(operator.mul, ir.IRBuilder.fmul, mask=False)
 _define(lesser, _lesser, mask=False)
+_define(greater, _greater, mask=False)
 _define(operator.lt, _comparison("<"), mask=True)
 _define(operator.le, _comparison("<="), mask=True)
 _define(operator.eq, _comparison("=="), mask=True)

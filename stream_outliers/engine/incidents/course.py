@@ -6,7 +6,7 @@ import numpy as np
 
 from stream_outliers.arrays import Record
 from stream_outliers.detectors.contract import Runs, Verdicts
-from stream_outliers.engine.incidents.severity import SEVERITY, weigh
+from stream_outliers.engine.incidents.severity import SEVERITY, note_flag, weigh
 from stream_outliers.jit import inlined
 
 _READING = np.dtype([("time", "f8"), ("value", "f8"), ("low", "f8"), ("high", "f8")])
@@ -47,8 +47,19 @@ def _note_worst(course: Record, runs: Runs, verdicts: Verdicts, row: int) -> Non
 
 
 @inlined
-def follow_course(course: Record, runs: Runs, verdicts: Verdicts, row: int, opens: bool) -> bool:
-    """Take in any event of an incident, from its first to its last. Has it just become critical?"""
+def follow_course(
+    course: Record,
+    runs: Runs,
+    verdicts: Verdicts,
+    row: int,
+    opens: bool,
+    flagged: bool,
+    size: float,
+) -> bool:
+    """Take in any event of an incident, from its first to its last. Has it just become critical?
+
+    `flagged` is for this incident, and `size` is that of its fault now, whether flagged or not.
+    """
     score, severity = verdicts.score[row], course.severity
     if opens:
         course.peak, course.field, course.latest.time = 0.0, 0, runs.times[row]
@@ -56,14 +67,18 @@ def follow_course(course: Record, runs: Runs, verdicts: Verdicts, row: int, open
         severity.sure = severity.critical = False
     course.field = min(course.field, runs.values.shape[1] - 1)  # a young key may lose a field
     was_critical = severity.critical
-    if score > 1:
-        weigh(severity, verdicts, row, runs.times[row] - course.latest.time)
+    if flagged:
+        note_flag(severity, verdicts, row)
+        size = max(size, verdicts.size[row])
+    weigh(severity, size, runs.times[row] - course.latest.time)
+    if flagged:
         _note_worst(course, runs, verdicts, row)
         course.peak, course.score = max(course.peak, score), score
         course.latest.time = runs.times[row]
     if not isnan(runs.values[row, course.field]):
         _read(course.latest, runs, verdicts, row, course.field)
         course.score = score
+    course.score = score if flagged else min(course.score, 1.0)
     return severity.critical and not was_critical
 
 

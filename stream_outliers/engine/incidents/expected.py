@@ -64,7 +64,7 @@ class Expected:
         self, expectation: Expectation, event: Event, number: int, detector: str, finding: Finding
     ) -> list[str]:
         names, values, verdicts, row = finding
-        lead, reason = int(verdicts.blame[row].argmax()), Reason(verdicts.reason[row]).name.lower()
+        lead, reason = int(verdicts.blame[row].argmax()), Reason(verdicts.reason[row]).label
         is_unlike = reason in _DISTINCT and reason not in expectation.reasons
         if is_unlike or names[lead] not in expectation.departures:
             return []

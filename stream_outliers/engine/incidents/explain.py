@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from stream_outliers.alert import FieldEvidence, Worst, instant
+from stream_outliers.alert import Alert, FieldEvidence, Worst, instant
 from stream_outliers.arrays import Record
 from stream_outliers.detectors.contract import Verdicts
 from stream_outliers.detectors.reasons import MEANINGS, Reason
@@ -14,6 +14,11 @@ from stream_outliers.detectors.reasons import MEANINGS, Reason
 _MOST_FIELDS = 8
 _LEAST_SHARE = 0.02
 _CONSTANT = 1e-10  # a range narrower than this share of its values is only rounding
+_ENDINGS = {
+    "recovered": "is back to normal, and is now",
+    "new_baseline": "has settled at a new baseline, and is now",
+    "expired": "is no longer reported, and was last",
+}
 
 
 class Finding(NamedTuple):
@@ -114,7 +119,7 @@ def explain(finding: Finding) -> Explanation:
         low=number(low, measured_grain),
         high=number(high, measured_grain),
     )
-    return Explanation(reason.name.lower(), fields, summary)
+    return Explanation(reason.label, fields, summary)
 
 
 def worst_moment(finding: Finding, course: Record) -> Worst:
@@ -122,9 +127,17 @@ def worst_moment(finding: Finding, course: Record) -> Worst:
     return Worst(instant(time), finding.names[course["field"]], value, _expected(value, low, high))
 
 
-def explain_ending(
-    finding: Finding, course: Record, before: Explanation, recovered: bool
-) -> Explanation:
+def explain_lasting(finding: Finding, course: Record, before: Alert) -> Explanation:
+    """For an update at an event that is not flagged itself."""
+    name, (_, value, low, high) = finding.names[course["field"]], course["latest"].tolist()
+    expected, grain = _expected(value, low, high), (high - low) / 10
+    summary = (
+        f"{name} is still off at {number(value, grain)}; {_span(*expected, grain)} was expected"
+    )
+    return Explanation(before.reason, {name: FieldEvidence(value, expected, 1.0)}, summary)
+
+
+def explain_ending(finding: Finding, course: Record, before: Alert, outcome: str) -> Explanation:
     """How the fields of an incident stand when it resolves. That event may lack the blamed one."""
     fields = {
         name: _evidence(finding, index, before.fields[name].share)
@@ -138,6 +151,5 @@ def explain_ending(
         fields[name] = FieldEvidence(latest, _expected(latest, low, high), share)
     lead = fields.setdefault(name, lead)
     fields = dict(sorted(fields.items(), key=lambda item: -item[1].share))
-    ending = "is back to normal" if recovered else "has settled at a new baseline"
     value = number(lead.value, (lead.expected[1] - lead.expected[0]) / 10)
-    return Explanation(before.reason, fields, f"{name} {ending}, and is now {value}")
+    return Explanation(before.reason, fields, f"{name} {_ENDINGS[outcome]} {value}")

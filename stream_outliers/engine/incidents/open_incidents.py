@@ -26,10 +26,11 @@ from stream_outliers.engine.incidents.explain import (
     Finding,
     explain,
     explain_ending,
+    explain_lasting,
     number,
     worst_moment,
 )
-from stream_outliers.engine.incidents.lifecycle import Change
+from stream_outliers.engine.incidents.lifecycle import Change, Transition
 from stream_outliers.engine.incidents.severity import is_critical_at_once
 
 SILENCE = "silence"
@@ -55,7 +56,7 @@ def _duration(seconds: float) -> str:
 
 
 class OpenIncidents:
-    """Keeps the latest alert of each open incident, by key and detector, or silent field."""
+    """Keeps the latest alert of each open incident, by key and then by id or silent field."""
 
     def __init__(self, stream: str, topic: str, file: str | None) -> None:
         self._stream, self._topic, self._file = stream, topic, file
@@ -72,11 +73,15 @@ class OpenIncidents:
         """Each latest alert, after its key's slot."""
         return ((slot, alert) for slot, each in self._open.items() for alert in each.values())
 
+    def of_detector(self, slot: int, detector: str) -> list[Alert]:
+        """Oldest first."""
+        return [alert for alert in self._open[slot].values() if alert.detector == detector]
+
     def is_silent(self, slot: int, field: str = "") -> bool:
         return (SILENCE, field) in self._open.get(slot, ())
 
     def keep(self, slot: int, alert: Alert) -> Alert:
-        field = lead_field(alert) if alert.reason == "silent" else ""
+        field = lead_field(alert) if alert.reason == "silent" else alert.incident
         self._open.setdefault(slot, {})[alert.detector, field] = alert
         return alert
 
@@ -91,26 +96,32 @@ class OpenIncidents:
         return replace(alert, standalone=True, severity=_severity(critical))
 
     def record(
-        self, event: Event, detector: str, change: int, kind: int, finding: Finding, course: Record
+        self, event: Event, detector: str, transition: Transition, finding: Finding, course: Record
     ) -> Alert:
         """The alert for a change that `lifecycle.follow_incidents` found."""
+        change, kind, older = transition
         score, critical = _score(finding), course["severity"]["critical"]
         if change == Change.OPEN:
             alert = self._opening(event, detector, explain(finding), KINDS[kind], score)
             return self.keep(event.slot, replace(alert, severity=_severity(critical)))
-        latest = self._take(event.slot, detector)
+        latest = self.of_detector(event.slot, detector)[older]
         if course["peak"]:
             peak, worst = max(latest.peak, _rounded(course["peak"])), worst_moment(finding, course)
             latest = replace(latest, severity=_severity(critical), peak=peak, worst=worst)
             latest = replace(latest, events_outside=int(course["events_outside"]))
         if change == Change.UPDATE:
-            details = explain(finding)._asdict() | {"kind": KINDS[kind], "score": score}
+            details: dict[str, Any] = {"kind": KINDS[kind], "score": _rounded(course["score"])}
+            if course["score"] > 1:
+                details |= explain(finding)._asdict()
+            else:  # it has lasted, though the detector has got used to it
+                details |= explain_lasting(finding, course, latest)._asdict()
             return self.keep(event.slot, self._sequel(latest, event, "update", **details))
-        recovered = change == Change.RECOVERED
-        before = Explanation(latest.reason, latest.fields, latest.summary)
-        details = explain_ending(finding, course, before, recovered)._asdict()
-        outcome = "recovered" if recovered else "new_baseline"
-        return self._sequel(latest, event, "resolved", outcome=outcome, score=score, **details)
+        self._take(event.slot, detector, latest.incident)
+        outcome = Change(change).name.lower()
+        details = explain_ending(finding, course, latest, outcome)._asdict()
+        return self._sequel(
+            latest, event, "resolved", outcome=outcome, score=min(score, 1.0), **details
+        )
 
     def fall_silent(self, last: Event, typical_gap: float) -> Alert:
         """Made from the key's last event alone, so it is the same whenever it is noticed."""

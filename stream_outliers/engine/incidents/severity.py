@@ -10,7 +10,7 @@ import numpy as np
 from stream_outliers.arrays import Record
 from stream_outliers.detectors.contract import Verdicts
 from stream_outliers.detectors.reasons import Reason
-from stream_outliers.jit import inlined, kernel
+from stream_outliers.jit import kernel
 
 _SURE, _VERY_SURE = 2.0, 4.0
 _LARGE, _HUGE = 3.0, 10.0
@@ -38,16 +38,22 @@ def is_critical_at_once(verdicts: Verdicts, row: int) -> bool:
     return (score >= _VERY_SURE and size >= _LARGE) or (score >= _SURE and size >= _HUGE)
 
 
-@inlined
-def weigh(severity: Record, verdicts: Verdicts, row: int, step: float) -> None:
-    """Take in a flagged event, `step` seconds after the one before. Critical stays critical."""
-    if verdicts.size[row] >= _LEAST_LASTING_SIZE:
+@kernel
+def note_flag(severity: Record, verdicts: Verdicts, row: int) -> None:
+    """Critical stays critical."""
+    severity.sure |= verdicts.score[row] >= _SURE
+    severity.critical |= is_critical_at_once(verdicts, row)
+
+
+@kernel
+def weigh(severity: Record, size: float, step: float) -> None:
+    """Take in a fault's present size, `step` seconds after the event before."""
+    if size >= _LEAST_LASTING_SIZE:
         seconds = _UNTIMED_STEP if isnan(step) else min(max(step, 0.0), _LONGEST_STEP)
-        severity.size_seconds += min(verdicts.size[row], _LARGE) * seconds
+        severity.size_seconds += min(size, _LARGE) * seconds
         severity.events = min(severity.events + 1, _FEWEST_LASTING_EVENTS)
-        severity.sure |= verdicts.score[row] >= _SURE
     lasts = severity.size_seconds >= _LASTING_SECONDS and severity.events == _FEWEST_LASTING_EVENTS
-    severity.critical |= (lasts and severity.sure) or is_critical_at_once(verdicts, row)
+    severity.critical |= lasts and severity.sure
 
 
 @kernel

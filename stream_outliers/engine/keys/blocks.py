@@ -1,6 +1,6 @@
 """Each key's block of state, and where its parts lie.
 
-A block holds a KEY_FIELD record for each field (the watched ones first), an INCIDENT record for
+A block holds a KEY_FIELD record for each field (the watched ones first), an INCIDENTS record for
 each detector, and then the detectors' states. A young key holds its few raw events in place of
 those states, so a key that never returns costs little.
 """
@@ -13,7 +13,7 @@ import numpy as np
 
 from stream_outliers.arrays import Ints
 from stream_outliers.detectors.contract import YOUNG_EVENTS, Detector
-from stream_outliers.engine.incidents.lifecycle import INCIDENT
+from stream_outliers.engine.incidents.lifecycle import INCIDENTS
 from stream_outliers.engine.keys.field_kinds import KEY_FIELD
 from stream_outliers.engine.keys.memory import Account
 from stream_outliers.engine.keys.table import KeyTable
@@ -41,7 +41,7 @@ class BlockLayout(NamedTuple):
     @property
     def head_size(self) -> int:
         """Bytes of the fields and the incidents."""
-        return self.known * KEY_FIELD.itemsize + len(self.incidents_at) * INCIDENT.itemsize
+        return self.known * KEY_FIELD.itemsize + len(self.incidents_at) * INCIDENTS.itemsize
 
 
 def _address_of(buffer: bytearray) -> int:
@@ -142,9 +142,9 @@ class Blocks:
 
     def _lay_out(self, width: int, known: int, young: bool) -> BlockLayout:
         tracked = sum(not detector.standalone_alerts for detector in self._detectors)
-        head = record_type(fields=(KEY_FIELD, (known,)), incidents=(INCIDENT, (tracked,)))
+        head = record_type(fields=(KEY_FIELD, (known,)), incidents=(INCIDENTS, (tracked,)))
         first = known * KEY_FIELD.itemsize
-        incidents_at = tuple(range(first, head.itemsize, INCIDENT.itemsize))
+        incidents_at = tuple(range(first, head.itemsize, INCIDENTS.itemsize))
         states = {"history": np.dtype(("f8", (1 + width, YOUNG_EVENTS)))}
         if not young:
             types = (detector.state_type(width) for detector in self._detectors)

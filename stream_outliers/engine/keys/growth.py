@@ -141,9 +141,9 @@ class Growth:
                 new[name] = fields
             elif name == "incidents":
                 new[name] = old[name]
-                new[name]["lead"] = np.searchsorted(watched, old[name]["lead"]).clip(
-                    0, len(watched) - 1
-                )
+                for part in "fault", "course":
+                    blamed = new[name]["each"][part]["field"]
+                    blamed[:] = np.searchsorted(watched, blamed).clip(0, len(watched) - 1)
             elif name == "history":
                 new[name] = np.nan
                 new[name][np.append(0, 1 + to)] = old[name][np.append(0, 1 + watched[to])]

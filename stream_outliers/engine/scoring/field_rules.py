@@ -9,6 +9,7 @@ from stream_outliers.detectors.reasons import (
     BY_MEASURED,
     BY_NOTHING,
     BY_SIZE_ALONE,
+    ENDS_BY_LEVEL,
     MEANINGS,
     Reason,
     by_reason,
@@ -66,6 +67,7 @@ def excuse_changes(
 @kernel
 def _describe_value(runs: Runs, verdicts: Verdicts, row: int) -> None:
     lead = verdicts.blame[row].argmax()
+    verdicts.usual[row] = verdicts.rest[row] = np.nan
     verdicts.detail[row, 0] = runs.values[row, lead]
     verdicts.detail[row, 1] = verdicts.low[row, lead]
     verdicts.detail[row, 2] = verdicts.high[row, lead]
@@ -104,5 +106,6 @@ def wind_back(verdicts: Verdicts, row: int, index: int, turns: float) -> None:
     """Word a verdict on an angle around the degrees that were sent, which are `turns` fewer."""
     verdicts.low[row, index] -= turns
     verdicts.high[row, index] -= turns
-    if MEANINGS[Reason(verdicts.reason[row])].about_level and verdicts.blame[row].argmax() == index:
+    by_level = MEANINGS[Reason(verdicts.reason[row])].ends_by == ENDS_BY_LEVEL
+    if by_level and verdicts.blame[row].argmax() == index:
         verdicts.detail[row] -= turns

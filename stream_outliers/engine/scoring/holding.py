@@ -28,6 +28,7 @@ def hold_back(values: Floats, verdicts: Verdicts, rows: Ints, held: Ints) -> tup
     verdicts.score[rows] = np.where(worst > 1, np.minimum(verdicts.score[rows], worst), np.nan)
     plain = np.where(reasons == Reason.AMOUNT, Reason.AMOUNT, Reason.EXTREME)
     verdicts.reason[rows] = np.where(is_limit, Reason.LIMIT, plain)
+    verdicts.usual[rows] = verdicts.rest[rows] = np.nan
     verdicts.blame[rows], verdicts.span[rows] = reach, 1
     verdicts.size[rows] = np.where(high > low, reach, 0)[np.arange(len(rows)), lead] / 2
     verdicts.detail[rows] = np.column_stack(

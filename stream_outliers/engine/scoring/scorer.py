@@ -9,7 +9,7 @@ from stream_outliers.detectors.contract import Verdicts, blank_verdicts
 from stream_outliers.detectors.reasons import KIND_OF_REASON, Reason
 from stream_outliers.engine.incidents.course import COURSE, wind_back_course
 from stream_outliers.engine.incidents.explain import Finding
-from stream_outliers.engine.incidents.lifecycle import follow_incidents
+from stream_outliers.engine.incidents.lifecycle import Transition, follow_incidents
 from stream_outliers.engine.keys.fields import ABSENT
 from stream_outliers.engine.scoring.arrivals import Arrivals, PlacedAlert
 from stream_outliers.engine.scoring.field_rules import enforce_limits, excuse_changes, wind_back
@@ -74,7 +74,7 @@ class Scorer:
                     group.runs.times, arrivals.rows.timing[group.rows], verdicts, index == 0,
                 )  # fmt: skip
             if state.expected.by_key:
-                self._hold_expected(group, index, verdicts, arrivals)
+                self._hold_expected(group, index, verdicts, arrivals, held)
             yield from self._alerts(group, index, verdicts, arrivals)
         state.stats.warming_events += tally(
             state.keys.records, group.slots, group.runs.starts, highest, group.layout.young
@@ -108,10 +108,10 @@ class Scorer:
 
     def _hold_back(self, group: Group, verdicts: Verdicts, rows: Ints, held: Ints) -> None:
         causes = zip(*hold_back(group.runs.values, verdicts, rows, held), strict=True)
-        self._state.stats.held_back.update((CAUSES[c], Reason(r).name.lower()) for c, r in causes)
+        self._state.stats.held_back.update((CAUSES[c], Reason(r).label) for c, r in causes)
 
     def _hold_expected(
-        self, group: Group, index: int, verdicts: Verdicts, arrivals: Arrivals
+        self, group: Group, index: int, verdicts: Verdicts, arrivals: Arrivals, muted: Ints
     ) -> None:
         state, starts, rows = self._state, group.runs.starts, np.flatnonzero(verdicts.score > 1)
         held, runs = (
@@ -132,6 +132,7 @@ class Scorer:
                     EXPECTED * (name in alike) for name in finding.names
                 ]
         if held.any():
+            held = np.where(held, held, muted[rows]) if len(muted) else held
             self._hold_back(group, verdicts, rows, held)
 
     def _missing_fields(
@@ -167,16 +168,18 @@ class Scorer:
                 yield arrivals.events_before + at, alert
             return
         changes, courses = (
-            np.empty((len(group.rows), 3), np.int64),
+            np.empty((len(group.rows), 4), np.int64),
             np.empty(len(group.rows), COURSE),
         )
         incident_at, settle = group.layout.incidents_at[index], state.stream.new_baseline
         count = follow_incidents(group.runs, incident_at, verdicts, settle, changes, courses)
-        for (row, change, kind), course in zip(changes[:count].tolist(), courses, strict=False):
+        for (row, *change), course in zip(changes[:count].tolist(), courses, strict=False):
             at, finding = int(group.rows[row]), self._finding(group, row, verdicts, arrivals)
             if state.fields.rules["angle"][state.fields.number(finding.names[course["field"]])]:
                 wind_back_course(course, finding.values[course["field"]])
-            alert = state.incidents.record(arrivals.event(at), label, change, kind, finding, course)
+            alert = state.incidents.record(
+                arrivals.event(at), label, Transition(*change), finding, course
+            )
             yield arrivals.events_before + at, alert
 
     def _names(self, group: Group, row: int) -> list[str]:

@@ -52,6 +52,7 @@ class Header(Versioned):
     key_layout: Any
     block_layouts: list[Any]
     repeats: list[Repeat] = []
+    detector_versions: list[str] = []
 
 
 class SliceHead(msgspec.Struct):

@@ -1,5 +1,6 @@
 """Restoring one partition's state from a snapshot of this release or an earlier one."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -22,6 +23,8 @@ from stream_outliers.engine.snapshots.members import StateError, copy_members, m
 from stream_outliers.engine.snapshots.migrations import MIGRATIONS
 from stream_outliers.engine.state import StreamState
 
+log = logging.getLogger(__name__)
+
 
 def _open(state: StreamState, data: memoryview) -> tuple[Header, Iterator[Slice]]:
     version = take_frame(data, Versioned)[0].version
@@ -36,6 +39,13 @@ def _open(state: StreamState, data: memoryview) -> tuple[Header, Iterator[Slice]
         raise StateError(f"a later release wrote it, after the migration {min(unknown)!r}")
     if header.fingerprint != fingerprint(state.stream):
         raise StateError("it was taken with other settings, such as other fields or detectors")
+    for then, detector in zip(header.detector_versions, state.detectors, strict=False):
+        if then != detector.version:
+            log.info(
+                "the judge's weights have changed from %s to %s; every key keeps its history",
+                then,
+                detector.version,
+            )
     return header, slices
 
 

@@ -91,6 +91,7 @@ def _header(state: StreamState, partition: int, keys: int, layouts: list[BlockLa
             for name, record in shared.of_partition.get(partition, {}).items()
         ],
         incidents=state.incidents.latest(partition),
+        detector_versions=[detector.version for detector in state.detectors],
         keys=keys,
         key_layout=dtype_to_descr(state.keys.stored_type),
         block_layouts=[dtype_to_descr(layout.record) for layout in layouts],

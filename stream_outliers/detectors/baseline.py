@@ -10,7 +10,6 @@ import numpy as np
 
 from stream_outliers.arrays import Floats, Record
 from stream_outliers.detectors.alert_line import BLOCK_CUT
-from stream_outliers.detectors.auto.evidence import Evidence, record
 from stream_outliers.detectors.contract import Detector, Runs, Verdicts
 from stream_outliers.detectors.reasons import Reason
 from stream_outliers.detectors.resolution import ROUNDING
@@ -133,9 +132,10 @@ def _judge(
                 reason = Reason.SPREAD_CHANGE.value if rough else Reason.OFF_BASELINE.value
                 low = max(usual - reach, 0.0) if rough else usual - reach
                 score = min(gap / line, apart)
-                record(
-                    verdicts, row, Evidence(score, reason, 1, field.views[view], low, usual + reach)
-                )
+                # Healthy scores crowd below the line. Squaring them makes sensitivity gentle.
+                verdicts.score[row] = score * score if score < 1 else score
+                verdicts.reason[row], verdicts.span[row], detail = reason, 1, verdicts.detail[row]
+                detail[0], detail[1], detail[2] = field.views[view], low, usual + reach
                 moved, extent = abs(field.views[view] - usual), field.high - field.low
                 verdicts.size[row] = moved / extent if extent > 0 else 0.0
 

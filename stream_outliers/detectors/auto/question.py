@@ -1,0 +1,138 @@
+"""What the judge is told: each view against its own past, and the circumstances of the field."""
+
+from math import isnan, sqrt
+
+import numpy as np
+
+from stream_outliers.arrays import Reals, Record
+from stream_outliers.detectors.auto.references import (
+    BLOCKS,
+    SILENT,
+    UNKNOWN,
+    quick_log,
+    vectorised,
+)
+from stream_outliers.detectors.auto.views.table import OWN_VIEWS, SCALES, VIEWS, View
+from stream_outliers.jit import inlined, kernel, single, stack_array
+
+# Logarithms of a deviation's ratio to each of these, and lastly of the length of the view's past.
+MEASURES = ("typical", "line", "runner_up", "record", "recent", "usual", "range", "experience")
+CIRCUMSTANCES = 26
+QUESTION = np.dtype(
+    [("measures", "f4", (len(MEASURES), VIEWS)), ("circumstances", "f4", CIRCUMSTANCES)]
+)
+
+_LOWEST = np.array([-1.5, -1.5, -2, -2.5, -1.5, -1.5, -2.5, -2], np.float32)
+_HIGHEST = single(3)
+_MEASURES = len(MEASURES)
+
+
+@inlined
+def _over(level: float, reference: float, floor: float) -> float:
+    return level - (reference if reference > floor else floor)
+
+
+@vectorised
+def _measure(field: Record, measures: Reals) -> None:
+    past, size = field.references, field.profile.range + field.profile.least
+    for view in range(VIEWS):
+        level, floor = past.logs[view], quick_log(past.floor[view])
+        level = level if past.line[view] < UNKNOWN else SILENT
+        measures[0, view] = _over(level, past.typical[view], floor)
+        measures[1, view] = _over(level, past.line[view], floor)
+        measures[2, view] = _over(level, past.runner_up[view], floor)
+        measures[3, view] = _over(level, past.record[view], floor)
+        measures[4, view] = _over(level, past.recent[view], floor)
+        measures[5, view] = (_over(level, past.usual[view], floor) - single(1)) * single(0.6)
+        measures[6, view] = (level - quick_log(SCALES[view] or size) + 1) * single(0.6)
+        experience = quick_log((past.strides[view] + 1.0) / 256) * single(0.5)
+        measures[7, view] = experience if level > SILENT else SILENT
+    for measure in range(_MEASURES):
+        for view in range(VIEWS):
+            value = measures[measure, view]
+            value = value if value > _LOWEST[measure] else _LOWEST[measure]
+            measures[measure, view] = value if value < _HIGHEST else _HIGHEST
+
+
+@vectorised
+def _novelty(past: Record) -> tuple[float, float, float]:
+    """How far the notable views pass the block most like now, and the third; how many match."""
+    levels, first, second, third = stack_array(VIEWS, np.float32), 64.0, 64.0, 64.0
+    alike, count = 0.0, 0.5
+    for view in range(VIEWS):
+        notable = (past.logs[view] > past.gate[view]) & (view < OWN_VIEWS)
+        levels[view] = past.logs[view] if notable else SILENT
+        count += notable
+    for block in range(min(past.blocks, BLOCKS)):
+        total = unlike = single(0)
+        for view in range(VIEWS):
+            excess = levels[view] - past.peaks[block, view]
+            total += min(excess, single(2)) if excess > 0 else single(0)
+            unlike += min(abs(excess), single(1)) if levels[view] > SILENT else single(0)
+        alike += max(1 - 3 * unlike / count, 0.0)
+        third = min(third, max(second, total))
+        second, first = min(second, max(first, total)), min(first, total)
+    return first, third, alike
+
+
+@inlined
+def _log_ratio(part: float, whole: float, least: float) -> float:
+    return np.float64(quick_log(min(part / whole, 1e3) + least))
+
+
+@inlined
+def _soft(amount: float) -> float:
+    return np.float64(quick_log(1.0 + amount))
+
+
+@inlined
+def _explained(distance: float, stray: float) -> float:
+    """The share of a value's distance from the middle that its schedule accounts for."""
+    return 0.0 if isnan(distance) else max(1 - distance / stray, -1.0)
+
+
+@inlined
+def weekly_share(field: Record, value: float) -> float:
+    stray = abs(value - field.profile.middle) + field.profile.least
+    return _explained(field.calendar.nearest_week, stray)
+
+
+@kernel
+def ask(field: Record, value: float, others: tuple[int, float, float], question: Record) -> None:
+    """`others` has the number of fields, the greatest excess of any other, and their unrest."""
+    _measure(field, question.measures)
+    profile, case, deviations = field.profile, field.case, field.readings.deviation
+    size, least = profile.range + profile.least, profile.least
+    stray, (nearest, third, alike) = abs(value - profile.middle) + least, _novelty(field.references)
+    side = profile.high - profile.middle if value > profile.middle else profile.middle - profile.low
+    related = not isnan(deviations[View.RELATION.value])
+    circumstances = (
+        _log_ratio(min(field.seen, 16_384), 2048, 0.01) / 2,
+        _log_ratio(field.forecast.far_error, size, 1e-3) / 2 + 1.5,
+        _log_ratio(profile.resolution.step, size, 1e-3) / 4 + 1,
+        2 * field.level.repeats,
+        _log_ratio(case.stray, size, 1e-2) + 1.5,
+        _log_ratio(case.schedule_error + least, case.stray + least, 0.05),
+        _log_ratio(case.wander + least, case.shift + least, 0.2),
+        _log_ratio(field.relation.error + least, case.stray + least, 0.05) if related else 0.0,
+        _log_ratio(min(max(profile.interval, 60), 7200), 60, 0.0) / 3,
+        2 * _explained(deviations[View.UNLIKE_DAYS.value], stray),
+        2 * weekly_share(field, value),
+        2 * side / size - 1,
+        2 * field.duty.usual_share - 1,
+        1.0 * (profile.range == 0),
+        1.0 * (field.seen - profile.gap_at < 32),
+        _soft(nearest),
+        _soft(third),
+        _soft(case.excess),
+        1.0 * case.earlier_unrest,
+        sqrt(8 * case.often),
+        _soft(case.lasting) / 3,
+        _log_ratio(others[0], 1, 0.0) / 2,
+        _soft(others[1]),
+        1.0 * case.on_schedule * min(case.unrest, 1.5),
+        sqrt(8 * others[2]),
+        _soft(alike),
+    )
+    for place, circumstance in enumerate(circumstances):
+        question.circumstances[place] = min(max(circumstance, -4.0), 4.0)

@@ -1,0 +1,237 @@
+"""Each view against its own past, all as logarithms, so that units cancel.
+
+A view's deviations are kept as the peaks of up to `BLOCKS` blocks of events. Its line is 2T over
+those peaks. A stride joins them a little late, or a fault would hide itself.
+"""
+
+from math import exp, log, sqrt
+
+import numpy as np
+
+from stream_outliers.arrays import Record
+from stream_outliers.detectors.alert_line import BLOCK_CUT
+from stream_outliers.detectors.auto.views.table import (
+    OWN_VIEWS,
+    SCALES,
+    SPANS,
+    STRIDE,
+    UNBROKEN,
+    VIEWS,
+)
+from stream_outliers.detectors.thresholds import two_stage
+from stream_outliers.jit import (
+    address_of,
+    array_at,
+    inlined,
+    kernel,
+    kernel_with,
+    move_items,
+    single,
+    stack_array,
+)
+
+BLOCKS = 40
+SILENT = single(-1e4)  # the logarithm of a view that has nothing to say
+UNKNOWN = single(1e4)  # and the references of one that has too short a past
+
+_WAITING = 10  # strides
+_DELAYS = np.minimum(3 + SPANS // STRIDE, _WAITING - 1)
+_LONGEST_HOLD = 96  # strides; what is notable for longer is learned as it goes
+_READY_BLOCKS = 3
+_SHORTEST_LONG_BLOCK, _LONGEST_BLOCK = 32, 256  # between these, a block is about a day
+_FADING = single(0.03)  # of the recent peak, each stride
+_STEP_SHARES = np.where(SCALES > 0, 0.0, 0.5 / np.sqrt(np.minimum(SPANS, 64)))
+_CELLS = BLOCKS * VIEWS
+_BEND = 2 * log(2) ** 2 * 2
+
+_EACH_EVENT = ("logs", "gate", "line", "peak", "asked")
+_EACH_STRIDE = ("block_peak", "typical", "runner_up", "record", "recent", "usual", "strides")
+_HELD_BACK = ("withheld", "notable_for")
+REFERENCES = np.dtype(
+    [
+        ("floor", "f8", VIEWS),  # added to each deviation, so that a tiny one means nothing
+        *((name, "f4", VIEWS) for name in _EACH_EVENT + _EACH_STRIDE + _HELD_BACK),
+        ("blocks", "i4"),
+        ("filled", "i4"),  # strides in the block that is gathering
+        ("doublings", "i4"),
+        ("learned", "i4"),  # strides, as long as they are fewer than the delays
+        ("waiting", "f4", (_WAITING, VIEWS)),
+        ("peaks", "f4", (BLOCKS, VIEWS)),
+    ]
+)
+
+vectorised = kernel_with(fastmath={"contract", "reassoc", "nsz"})
+
+
+@inlined
+def quick_log(value: float) -> float:
+    """The logarithm of a positive number to within 0.0002, in operations that vectorise."""
+    bits = np.float64(value).view(np.int64)
+    power = single(np.int32(bits >> 52) - np.int32(1023))
+    rest = single(np.int32(bits >> 29) & np.int32(0x7FFFFF)) * single(2.0**-23)
+    curve = single(0.2204) - single(0.05625) * rest
+    curve = single(0.99720) + (curve * rest - single(0.46820)) * rest
+    return power * single(0.69314718) + curve * rest
+
+
+@inlined
+def _greater(first: float, second: float) -> float:
+    return first if first > second else second
+
+
+@kernel
+def start(references: Record) -> None:
+    for name in (references.gate, references.line, references.typical):
+        name[:] = UNKNOWN
+    for name in (references.peak, references.block_peak, references.record, references.recent):
+        name[:] = SILENT
+    references.withheld[:], references.floor[:] = SILENT, 1e-150
+
+
+@vectorised
+def take_logs(field: Record, unbroken: int) -> tuple[float, float]:
+    """Returns how far the sudden views, and all views, are past their gates in sum."""
+    references, deviations = field.references, field.readings.deviation
+    sudden = total = single(0)
+    for view in range(VIEWS):
+        deviation = deviations[view]
+        level = quick_log((deviation if deviation > 0 else 0.0) + references.floor[view])
+        speaks = (deviation == deviation) & (UNBROKEN[view] <= unbroken)
+        references.logs[view] = level if speaks else SILENT
+    for view in range(VIEWS):
+        excess = _greater(references.logs[view] - references.gate[view], single(0))
+        excess = excess if view < OWN_VIEWS else single(0)
+        total += excess
+        sudden += excess if SPANS[view] <= 4 else single(0)
+    return sudden, total
+
+
+@vectorised
+def note_peaks(references: Record) -> None:
+    for view in range(VIEWS):
+        references.peak[view] = _greater(references.peak[view], references.logs[view])
+
+
+@vectorised
+def _sort_peaks(references: Record, ordered: np.ndarray) -> None:
+    """Every view's peaks at once, by an insertion sort that never branches."""
+    for block in range(references.blocks):
+        for view in range(VIEWS):
+            ordered[block, view] = references.peaks[block, view]
+        for place in range(block):
+            for view in range(VIEWS):
+                lower, upper = ordered[place, view], ordered[block, view]
+                ordered[place, view] = lower if lower < upper else upper
+                ordered[block, view] = upper if lower < upper else lower
+
+
+@kernel
+def _draw(references: Record) -> None:
+    room, tamed = stack_array(_CELLS, np.float32), stack_array(BLOCKS, np.float64)
+    ordered, end = array_at(address_of(room), (BLOCKS, VIEWS), np.float32), references.blocks
+    _sort_peaks(references, ordered)
+    for view in range(VIEWS):
+        first = 0
+        while first < end and ordered[first, view] == SILENT:
+            first += 1
+        count = end - first
+        if count < _READY_BLOCKS:
+            references.line[view] = references.typical[view] = UNKNOWN
+            continue
+        unit = ordered[first + 3 * count // 4, view]
+        for block in range(count):  # like log(1 + peak / unit): linear below, logarithmic above
+            offset = np.float64(ordered[first + block, view] - unit)
+            tamed[block] = (offset + sqrt(offset * offset + _BEND)) / 2
+        height = two_stage(tamed[:count], BLOCK_CUT, 0.0)[1]
+        references.line[view] = unit + height - _BEND / (4 * height)
+        references.typical[view] = ordered[first + count // 2, view]
+        references.runner_up[view] = ordered[end - 2 - count // 24, view]
+        references.record[view] = ordered[end - 1, view]
+
+
+@kernel
+def _close_block(references: Record, interval: float) -> None:
+    peaks, length = references.peaks, STRIDE << references.doublings
+    if references.blocks == BLOCKS:
+        if length < _SHORTEST_LONG_BLOCK or (
+            length < _LONGEST_BLOCK and length * interval < 86_400
+        ):
+            # To a short past everything is new, so the oldest pair goes.
+            references.blocks, references.doublings = BLOCKS // 2 - 1, references.doublings + 1
+            for block in range(references.blocks):
+                for view in range(VIEWS):
+                    peaks[block, view] = max(peaks[2 * block + 2, view], peaks[2 * block + 3, view])
+        else:
+            move_items(peaks, 0, VIEWS, _CELLS - VIEWS)
+            references.blocks -= 1
+    for view in range(VIEWS):
+        peaks[references.blocks, view] = references.block_peak[view]
+        references.block_peak[view] = SILENT
+    references.blocks, references.filled = references.blocks + 1, 0
+    # Drawing costs as much as ten events, and one short block among many barely moves a line.
+    if references.blocks <= 16 or length >= 32 or references.blocks * length % 32 == 0:
+        _draw(references)
+
+
+@vectorised
+def _withhold(references: Record, due: np.ndarray, latest: np.ndarray, patience: int) -> None:
+    """A view's peak is learned once it has passed. A growing fault would else be its own record."""
+    for view in range(VIEWS):
+        gate, peak = references.gate[view], _greater(due[view], references.withheld[view])
+        strides = references.notable_for[view] + single(1) if latest[view] > gate else single(0)
+        waits = (strides > 0) & (strides <= patience) & (peak > gate)
+        references.notable_for[view], references.withheld[view] = strides, peak if waits else SILENT
+        due[view] = min(due[view], gate) if waits else peak
+
+
+@vectorised
+def _learn(references: Record, peaks: np.ndarray) -> None:
+    for view in range(VIEWS):
+        peak, usual = peaks[view], references.usual[view]
+        references.block_peak[view] = _greater(references.block_peak[view], peak)
+        references.record[view] = _greater(references.record[view], peak)
+        references.recent[view] = _greater(references.recent[view] - _FADING, peak)
+        spoke = single(peak != SILENT)
+        strides = min(references.strides[view] + spoke, single(2048))
+        rate = spoke / min(_greater(strides, single(1)), single(256))
+        references.usual[view], references.strides[view] = usual + rate * (peak - usual), strides
+
+
+@vectorised
+def _set_gates(references: Record, least: float, step: float) -> None:
+    """A view is notable, and the judge is asked, above the lowest level that could matter."""
+    for view in range(VIEWS):
+        floor = SCALES[view] / 32 if SCALES[view] else least + _STEP_SHARES[view] * step
+        references.floor[view] = floor
+        gate = _greater(references.typical[view], references.usual[view] + single(1.2))
+        gate = min(gate, references.line[view] - single(0.1), references.record[view])
+        gate = _greater(gate, quick_log(floor) + single(0.4))
+        references.gate[view] = gate if references.line[view] < UNKNOWN else UNKNOWN
+
+
+@kernel
+def end_stride(field: Record) -> None:
+    references, profile, due = field.references, field.profile, stack_array(VIEWS, np.float32)
+    stride = field.seen // STRIDE
+    for view in range(VIEWS):
+        references.waiting[stride % _WAITING, view] = references.peak[view]
+        references.peak[view] = SILENT
+    # A young key cannot wait as long. Its delay grows, and meanwhile a stride is learned twice.
+    references.learned = min(references.learned + 1, 4 * _WAITING)
+    for view in range(VIEWS):
+        delay = min(_DELAYS[view], references.learned // 4)
+        due[view] = references.waiting[(stride - delay) % _WAITING, view]
+    _withhold(
+        references, due, references.waiting[stride % _WAITING], min(stride // 6, _LONGEST_HOLD)
+    )
+    _learn(references, due)
+    references.filled += 1
+    if references.filled >= 1 << references.doublings:
+        _close_block(references, profile.interval)
+    _set_gates(references, profile.least, profile.resolution.step)
+
+
+@inlined
+def reach(references: Record, view: int) -> float:
+    """The deviation at a view's line, in its own units; infinite while it has none."""
+    return max(exp(np.float64(references.line[view])), references.floor[view])

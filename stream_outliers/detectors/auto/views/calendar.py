@@ -1,0 +1,172 @@
+"""A value, and the last few, against this time on earlier days and in earlier weeks."""
+
+from math import floor, inf, isnan, nan
+
+import numpy as np
+
+from stream_outliers.arrays import Record
+from stream_outliers.detectors.auto import diary
+from stream_outliers.detectors.auto.diary import DAYS, PAGE, SLOT_SECONDS, WEEKS
+from stream_outliers.detectors.auto.frame import from_frame, reframe, to_frame
+from stream_outliers.detectors.auto.profile import clip
+from stream_outliers.detectors.auto.views.table import View, report
+from stream_outliers.jit import inlined, kernel, single
+
+# Framed, like the diary.
+STATE = np.dtype(
+    [
+        ("half_hour", "i8"),  # the one that is gathering
+        ("count", "f8"),
+        ("total", "f8"),
+        ("low", "f8"),
+        ("high", "f8"),
+        ("lean", "f8"),  # how far the page's slope has come at this moment
+        ("misses", "f8", 2),  # the last two values, less what was expected
+        ("quick_miss", "f8"),  # and their mean over about 8
+        ("slow_miss", "f8"),
+        ("nearest_week", "f8"),  # the distance to it, NaN if there is none
+        ("excesses", "f4", DAYS + WEEKS),  # over each earlier day and week, smoothed
+        ("page", PAGE),
+    ]
+)
+_VIEWS = (
+    View.OFF_SCHEDULE.value, View.OFF_SCHEDULE_8.value, View.SCHEDULE_STEP.value,
+    View.UNLIKE_DAYS.value, View.UNLIKE_DAYS_8.value,
+    View.UNLIKE_WEEKS.value, View.UNLIKE_WEEKS_4.value,
+)  # fmt: skip
+_RATES = np.array([1 / 8] * DAYS + [1 / 3] * WEEKS, np.float32)
+
+
+@inlined
+def _two_nearest(first: float, second: float, gap: float) -> tuple[float, float]:
+    """The two smallest of three signed gaps, the first two of which are in order. NaN is large."""
+    nearest = abs(gap) < abs(first)
+    return gap if nearest else first, first if nearest else gap if abs(gap) < abs(
+        second
+    ) else second
+
+
+@inlined
+def _nearest_days(page: Record, framed: float, start: int, stop: int) -> tuple[float, float]:
+    """How far a value lies outside the nearest two of the ranges that the half-hour has had."""
+    first, second, within, rounded = inf, inf, 0, single(framed)
+    for day in range(start, stop):
+        within += (page.lows[day] <= rounded) & (rounded <= page.highs[day])
+    if within > 1:
+        return 0.0, 0.0
+    for day in range(start, stop):
+        under, over = framed - page.lows[day], framed - page.highs[day]
+        first, second = _two_nearest(
+            first, second, under if under < 0 else 0.0 if over < 0 else over
+        )
+    return first, second
+
+
+@kernel
+def _turn(field: Record, half_hour: int, learn: bool) -> None:
+    state = field.calendar
+    if learn and half_hour != state.half_hour:
+        if state.count:
+            mean = state.total / state.count
+            if state.page.half_hour != state.half_hour:  # a row that was not learned turned it
+                diary.turn_to(field.diary, state.page, state.half_hour, False)
+            diary.score_guesses(field.diary, state.page, mean)
+            diary.write(field.diary, state.half_hour, mean, state.low, state.high)
+        state.half_hour, state.count, state.total, state.low, state.high = (
+            half_hour,
+            0,
+            0,
+            inf,
+            -inf,
+        )
+    diary.turn_to(field.diary, state.page, half_hour, field.profile.interval < SLOT_SECONDS / 2)
+
+
+@inlined
+def look(field: Record, value: float, local_time: float, learn: bool) -> None:
+    state, frame, page = field.calendar, field.frame, field.calendar.page
+    for view in _VIEWS:
+        field.readings.deviation[view] = nan
+    state.nearest_week = nan
+    if isnan(local_time):
+        return
+    moment = local_time / SLOT_SECONDS
+    half_hour = floor(moment)
+    if half_hour != page.half_hour or (learn and half_hour != state.half_hour):
+        _turn(field, half_hour, learn)
+    if isnan(page.expected):
+        return
+    framed = to_frame(frame, value)
+    state.lean = page.slope * (moment - half_hour + (field.profile.interval / SLOT_SECONDS - 1) / 2)
+    report(field, View.OFF_SCHEDULE.value, value, from_frame(frame, page.expected + state.lean))
+    if page.days:
+        first, second = _nearest_days(page, framed, 0, DAYS)
+        gap = second if page.days > 2 else first
+        report(field, View.UNLIKE_DAYS.value, value, value - frame.unit * gap)
+    if page.weeks:
+        first, second = _nearest_days(page, framed, DAYS, DAYS + WEEKS)
+        state.nearest_week, gap = frame.unit * abs(first), second if page.weeks > 2 else first
+        if page.weeks > 1:
+            report(field, View.UNLIKE_WEEKS.value, value, value - frame.unit * gap)
+
+
+@inlined
+def _still(lasting: float, present: float) -> float:
+    """A lasting miss, as far as the present one bears it out. Otherwise it would echo on."""
+    return clip(lasting, 1.0 * present, abs(present))
+
+
+@inlined
+def _report_lasting(field: Record, view: int, value: float, lasting: float, present: float) -> None:
+    gain = _still(lasting, present) / present if abs(present) > 0 else 0.0
+    report(field, view, value, value - field.frame.unit * present, gain)
+
+
+@inlined
+def learn(field: Record, value: float) -> None:
+    state, frame, page = field.calendar, field.frame, field.calendar.page
+    framed = to_frame(frame, value)
+    state.low, state.high = min(state.low, framed), max(state.high, framed)
+    state.count, state.total = state.count + 1, state.total + framed
+    if isnan(field.readings.deviation[View.OFF_SCHEDULE.value]):
+        return
+    framed -= state.lean
+    miss, (last, earlier) = framed - page.expected, state.misses
+    middle = max(min(miss, last), min(max(miss, last), earlier))
+    state.misses[0], state.misses[1] = miss, last
+    state.quick_miss += (middle - state.quick_miss) / 6
+    _report_lasting(field, View.OFF_SCHEDULE_8.value, value, state.quick_miss, miss)
+    _report_lasting(field, View.SCHEDULE_STEP.value, value, middle - state.slow_miss, miss)
+    state.slow_miss += (earlier - state.slow_miss) / 12
+
+    # One earlier day has to account for all of the last few values.
+    excesses, bound = state.excesses, field.profile.range / frame.unit if frame.unit else 0.0
+    for day in range(DAYS + WEEKS):
+        excess = single(framed) - page.means[day]
+        excess = single(state.quick_miss) if isnan(excess) else excess
+        excesses[day] += _RATES[day] * (clip(excess, single(0), single(bound)) - excesses[day])
+    nearest = 0
+    for day in range(1, DAYS):
+        nearest = day if abs(excesses[day]) < abs(excesses[nearest]) else nearest
+    present = miss if isnan(page.means[nearest]) else framed - page.means[nearest]
+    _report_lasting(field, View.UNLIKE_DAYS_8.value, value, excesses[nearest], present)
+    if page.weeks > 1:
+        first = second = inf
+        for week in range(DAYS, DAYS + WEEKS):
+            gap = nan if isnan(page.means[week]) else excesses[week]
+            first, second = _two_nearest(first, second, gap)
+        gap = second if page.weeks > 2 else first
+        present = framed - page.guesses[diary.BY_WEEKS]
+        _report_lasting(field, View.UNLIKE_WEEKS_4.value, value, gap, present)
+
+
+@kernel
+def reframe_days(field: Record, scale: float, shift: float) -> None:
+    state, days = field.calendar, field.diary
+    for slot in range(diary.SLOTS):
+        reframe(days.means[slot], scale, shift)
+        reframe(days.lows[slot], scale, shift)
+        reframe(days.highs[slot], scale, shift)
+    reframe(days.misses, scale, 0.0)
+    state.excesses[:], state.misses[:], state.quick_miss, state.slow_miss = 0, 0, 0, 0
+    state.count, state.total, state.low, state.high, state.page.half_hour = 0, 0, inf, -inf, 0

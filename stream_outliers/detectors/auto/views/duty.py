@@ -1,0 +1,62 @@
+"""A field as a machine that rests or runs: how long, how often, and at what level it runs."""
+
+import numpy as np
+
+from stream_outliers.arrays import Record
+from stream_outliers.detectors.auto.profile import clip
+from stream_outliers.detectors.auto.views.table import View, report
+from stream_outliers.detectors.neighbours.lanes import count_bits
+from stream_outliers.jit import inlined
+
+STARTS_ABOVE, STOPS_BELOW = 0.4, 0.25  # of the range; apart, so that noise switches nothing
+_BOUNCE = 6  # events; a start this soon after another is part of it
+_SWITCH_BITS = (1 << 48) - 1
+
+STATE = np.dtype(
+    [
+        ("running", "i8"),
+        ("spell", "i8"),  # events since it last switched
+        ("switches", "i8"),  # a bit for each of the latest events
+        ("ran", "i8"),
+        ("since_start", "i8"),
+        ("cycle", "f8"),  # the usual number of events from one start to the next
+        ("share", "f8"),  # of about the last 128 events in which it ran
+        ("usual_share", "f8"),
+        ("level", "f8"),  # the mean of about its last 64 values while running
+        ("usual_level", "f8"),
+    ]
+)
+
+
+@inlined
+def learn(field: Record, value: float) -> None:
+    state, profile = field.duty, field.profile
+    if profile.range == 0:
+        return
+    running = value > profile.low + profile.range * (STOPS_BELOW if state.running else STARTS_ABOVE)
+    switched = running != state.running
+    state.running, state.spell = running, 1 if switched else state.spell + 1
+    state.switches = (state.switches << 1 | switched) & _SWITCH_BITS
+    state.since_start += 1
+    if switched and running and state.since_start > _BOUNCE:
+        cycle, usual = state.since_start, state.cycle or state.since_start
+        report(field, View.CYCLE.value, cycle, usual, 100 / max(cycle, usual))
+        state.cycle, state.since_start = usual + (clip(cycle, usual, usual / 2) - usual) / 4, 0
+    elif state.since_start > _BOUNCE:
+        field.readings.deviation[View.CYCLE.value] *= 0
+    rate = 1 / field.seen
+    state.share += (running - state.share) * max(rate, 1 / 96)
+    state.usual_share += (running - state.usual_share) * max(rate, 1 / 4096)
+    report(field, View.SWITCHES.value, count_bits(state.switches), 0.0)
+    report(field, View.HIGH_SPELL.value, state.spell * running, 0.0)
+    report(field, View.LOW_SPELL.value, state.spell * (not running), 0.0)
+    report(field, View.DUTY.value, 100 * state.share, 100 * state.usual_share)
+    if running:
+        if not state.usual_level > profile.low + STOPS_BELOW * profile.range:
+            state.ran = 0  # what passed for running was the noise of a rest
+        state.ran += 1
+        rate, value = 1 / state.ran, min(value, profile.high + profile.range)
+        state.level += (value - state.level) * max(rate, 1 / 48)
+        state.usual_level += (value - state.usual_level) * max(rate, 1 / 4096)
+    if state.ran > 48:
+        report(field, View.RUNNING_LEVEL.value, state.level, state.usual_level, running)

@@ -1,0 +1,132 @@
+"""How far a value is from a forecast from the last few, and how large such errors have been."""
+
+import numpy as np
+
+from stream_outliers.arrays import Record
+from stream_outliers.detectors.auto.algebra import invert
+from stream_outliers.detectors.auto.views.table import STRIDE, View, report
+from stream_outliers.jit import inlined, kernel, kernel_with, stack_array
+
+TERMS = 8  # seven earlier values and a slow mean, each less the latest value
+
+_MEMORY = 0.99
+_SETTLED = 1024  # values, after which one stride in three is enough to learn from
+_ERROR_CAP = 4.0  # usual errors; one glitch is not roughness
+_LONE = 8.0
+_CELLS = TERMS * TERMS
+
+STATE = np.dtype(
+    [
+        ("slow", "f8"),
+        ("quick_error", "f8"),  # the mean error over about 16 values
+        ("near_error", "f8"),  # 64
+        ("far_error", "f8"),  # 1,024
+        ("doubted", "i8"),  # the last value was so far out that it may have been a glitch
+        ("lags", "f8", TERMS),  # newest first
+        ("weights", "f8", TERMS),
+    ]
+)
+FIT = np.dtype([("targets", "f8", TERMS), ("moments", "f8", (TERMS, TERMS))])
+
+
+@inlined
+def restart(field: Record, value: float) -> None:
+    for term in range(TERMS):
+        field.forecast.lags[term] = value
+
+
+@inlined
+def look(field: Record, value: float) -> None:
+    state = field.forecast
+    lags, weights = state.lags, state.weights
+    expected = lags[0] + weights[TERMS - 1] * (state.slow - lags[0])
+    for term in range(TERMS - 1):
+        expected += weights[term] * (lags[term + 1] - lags[0])
+    far = state.far_error + field.profile.least
+    report(field, View.JUMP.value, value, expected)
+    report(field, View.LOCAL_JUMP.value, value, expected, far / (state.quick_error + far / 4))
+
+
+@inlined
+def learn(field: Record, value: float) -> None:
+    state, seen, expected = field.forecast, field.seen, field.readings.usual[View.JUMP.value]
+    error, usual = abs(value - expected), max(state.quick_error, state.far_error)
+    usual += field.profile.least + field.profile.resolution.step / 4
+    if state.doubted and error > max(_LONE * usual, 2 * field.profile.range):
+        restart(field, value)  # it was a step, and the values before it would echo
+    state.doubted = error > _LONE * usual and not state.doubted and seen > STRIDE
+    for term in range(TERMS - 1, 0, -1):
+        state.lags[term] = state.lags[term - 1]
+    state.lags[0] = expected if state.doubted else value
+    if seen < STRIDE:
+        return
+    error = min(error, field.profile.range if seen < 3 * STRIDE else _ERROR_CAP * usual)
+    share = 1 / (seen - STRIDE + 1)
+    state.quick_error += (error - state.quick_error) * max(share, 1 / 12)
+    state.near_error += (error - state.near_error) * max(share, 1 / 40)
+    state.far_error += (error - state.far_error) * max(share, 1 / 1024)
+    report(field, View.ROUGH_16.value, state.quick_error, 0.0)
+    calm = state.far_error / (state.near_error + state.far_error / 16 + field.profile.least)
+    report(field, View.CALM_64.value, state.near_error, 2 * state.far_error, calm)
+
+
+@kernel_with(fastmath={"contract"})
+def _learn_terms(field: Record) -> None:
+    """Add the last stride to the least-squares sums. Glitches get little weight."""
+    state, values, usual_range = field.forecast, field.recent, field.profile.range
+    terms, cap = stack_array(TERMS, np.float64), _ERROR_CAP * max(state.near_error, state.far_error)
+    moments, targets = field.fit.moments, field.fit.targets
+    for row in range(TERMS):
+        targets[row] *= _MEMORY
+        for column in range(TERMS):
+            moments[row, column] *= _MEMORY
+    for event in range(STRIDE):
+        last = values[TERMS - 1 + event]
+        for term in range(TERMS - 1):
+            terms[term] = values[TERMS - 2 + event - term] - last
+        terms[TERMS - 1] = state.slow - last
+        error = change = values[TERMS + event] - last
+        size = abs(change)
+        for term in range(TERMS):
+            error -= state.weights[term] * terms[term]
+            size = max(size, abs(terms[term]))
+        weight = (usual_range / size) ** 2 if size > usual_range else 1.0
+        weight *= cap / abs(error) if abs(error) > cap > 0 else 1.0
+        for row in range(TERMS):
+            weighted = weight * terms[row]
+            targets[row] += weighted * change
+            for column in range(TERMS):
+                moments[row, column] += weighted * terms[column]
+
+
+@kernel
+def _refit(state: Record, fit: Record, seen: int) -> None:
+    """Solve for the weights, with a ridge that fades as evidence grows."""
+    scale = 0.0
+    for term in range(TERMS):
+        scale += fit.moments[term, term] / TERMS
+    if scale < 1e-280:
+        return
+    inverse = stack_array(_CELLS, np.float64)
+    for row in range(TERMS):
+        for column in range(TERMS):
+            inverse[row * TERMS + column] = fit.moments[row, column] / scale
+        inverse[row * TERMS + row] += 1e-5 + 50 / seen**2
+    invert(inverse, TERMS)
+    for row in range(TERMS):
+        total = 0.0
+        for column in range(TERMS):
+            total += inverse[row * TERMS + column] * fit.targets[column]
+        state.weights[row] = total / scale
+
+
+@inlined
+def end_stride(field: Record) -> None:
+    state, profile, seen = field.forecast, field.profile, field.seen
+    if seen > STRIDE:
+        if seen < _SETTLED or seen // STRIDE % 3 == 0:
+            _learn_terms(field)
+        if seen % (16 if seen < 256 else 128) == 0:
+            _refit(state, field.fit, seen)
+    for value in field.recent[STRIDE:]:
+        state.slow = min(max(state.slow + (value - state.slow) / 32, profile.low), profile.high)

@@ -1,0 +1,40 @@
+"""A value beside the field's usual ones, and how long it has been repeated."""
+
+import numpy as np
+
+from stream_outliers.arrays import Record
+from stream_outliers.detectors.auto.profile import SAMPLES
+from stream_outliers.detectors.auto.views.table import View, report
+from stream_outliers.detectors.sorted_window import count_below, nearest_stretch
+from stream_outliers.jit import inlined, unsigned
+
+NEIGHBOURS = 3
+COMMON = 48  # a value that is one in this many, or more, is where the field rests
+
+STATE = np.dtype([("last", "f8"), ("run", "i4"), ("resting", "i4"), ("repeats", "f8")])
+
+
+@inlined
+def look(field: Record, value: float) -> None:
+    profile = field.profile
+    report(field, View.ABOVE.value, value, profile.upper)
+    report(field, View.BELOW.value, value, profile.lower)
+    if profile.taken >= NEIGHBOURS:
+        ordered = field.sample.ordered[: min(profile.taken, SAMPLES)]
+        start = nearest_stretch(ordered, value, NEIGHBOURS)
+        lower, upper = ordered[unsigned(start)], ordered[unsigned(start + NEIGHBOURS - 1)]
+        report(field, View.ISOLATED.value, value, lower if value - lower > upper - value else upper)
+
+
+@inlined
+def learn(field: Record, value: float) -> None:
+    state = field.level
+    state.run = min(state.run + 1, 1 << 30) if value == state.last and field.seen else 0
+    state.last = value
+    state.repeats += ((state.run > 0) - state.repeats) / min(field.seen + 1, 1024)
+    if state.run == 1:
+        ordered = field.sample.ordered[: min(field.profile.taken, SAMPLES)]
+        last_like = count_below(ordered, value) + max(len(ordered) // COMMON, 2)
+        state.resting = last_like < len(ordered) and ordered[unsigned(last_like)] == value
+        state.resting |= field.seen <= 2
+    report(field, View.STUCK.value, 1.0 if state.resting else state.run + 1.0, 1.0)

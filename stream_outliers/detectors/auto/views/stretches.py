@@ -1,0 +1,75 @@
+"""The mean and spread of the last stretch, against the second nearest of the earlier ones."""
+
+from math import sqrt
+
+import numpy as np
+
+from stream_outliers.arrays import Reals, Record
+from stream_outliers.detectors.auto.frame import from_frame
+from stream_outliers.detectors.auto.history import latest
+from stream_outliers.detectors.auto.views.table import View, report
+from stream_outliers.detectors.neighbours.lanes import LANES
+from stream_outliers.detectors.neighbours.search import (
+    Search,
+    coordinate,
+    measure,
+    put_point,
+    select,
+)
+from stream_outliers.jit import inlined, kernel, kernel_with, single, stack_array, unsigned
+
+STRETCHES = 256
+SHORT, LONG = 16, 64
+
+STATE = np.dtype(
+    [
+        ("stored", "i4"),
+        ("by_spread", "i4"),  # the last report was of the spread, which differed more than the mean
+        ("points", "f4", (STRETCHES // LANES, 2, LANES)),
+    ]
+)
+
+
+@kernel_with(fastmath={"contract", "reassoc"})
+def summarise(stretch: Reals, summary: Reals) -> None:
+    total = squares = single(0)
+    for index in range(len(stretch)):
+        offset = stretch[unsigned(index)] - stretch[0]
+        total, squares = total + offset, squares + offset * offset
+    mean = total / len(stretch)
+    summary[0], summary[1] = stretch[0] + mean, sqrt(max(squares / len(stretch) - mean * mean, 0))
+
+
+@kernel
+def _compare(field: Record, state: Record, view: int, span: int, search: Search) -> None:
+    points, summary = latest(field.fine, 2 * span), stack_array(2, np.float64)
+    if len(points) < 2 * span:
+        return
+    if field.seen % (span if state.stored >= STRETCHES else span // 2) == 0:
+        summarise(points[:span], summary)
+        put_point(state.points, state.stored % STRETCHES, summary)
+        state.stored += 1 - STRETCHES * (state.stored == 2 * STRETCHES - 1)
+    if state.stored < 2:
+        return
+    weights, count = stack_array(2, np.float64), min(state.stored, STRETCHES)
+    weights[0] = weights[1] = 1.0
+    summarise(points[span:], summary)
+    measure(state.points, count, summary, weights, search)
+    select(search, count, 2)
+    mean, spread = (
+        coordinate(state.points, search.slots[1], 0),
+        coordinate(state.points, search.slots[1], 1),
+    )
+    frame, moved, spread_by = field.frame, abs(summary[0] - mean), abs(summary[1] - spread)
+    state.by_spread, gain = spread_by > moved, search.gaps[1] / max(moved, spread_by, 1e-30)
+    if state.by_spread:
+        report(field, view, frame.unit * summary[1], frame.unit * spread, gain)
+    else:
+        report(field, view, from_frame(frame, summary[0]), from_frame(frame, mean), gain)
+
+
+@inlined
+def end_stride(field: Record, search: Search) -> None:
+    _compare(field, field.short_stretches, View.STRETCH_16.value, SHORT, search)
+    if field.seen % (LONG // 2) == 0:
+        _compare(field, field.long_stretches, View.STRETCH_64.value, LONG, search)

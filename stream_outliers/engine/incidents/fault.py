@@ -1,0 +1,213 @@
+"""What an incident knows of its fault, so that it can tell when that is over.
+
+Scores also fall once a detector has got used to a fault, so the blamed field's values decide.
+"""
+
+from math import inf, isnan, nan
+
+import numpy as np
+
+from stream_outliers.arrays import Record
+from stream_outliers.detectors.contract import (
+    AT_REST,
+    BRIEF,
+    BY_CALENDAR,
+    BY_RELATION,
+    UNSETTLED,
+    Runs,
+    Verdicts,
+)
+from stream_outliers.detectors.reasons import (
+    COLLECTIVE,
+    ENDS_BY_FLAGS,
+    ENDS_BY_LEVEL,
+    ENDS_BY_MOVING,
+    KIND_OF_REASON,
+    Reason,
+    by_reason,
+)
+from stream_outliers.jit import kernel
+
+FAULT = np.dtype(
+    [
+        ("usual", "f8"),  # the field's level as it was expected
+        ("offset", "f8"),  # how far from that it was found
+        ("allowed", "f8"),  # and how far would have been fine
+        ("rest", "f8"),  # its lowest level, at which it cannot show a fault; NaN if unknown
+        ("range", "f8"),  # the offset that has a size of 1; infinite if none has
+        ("held", "f8"),  # a faulty value that the field has repeated ever since; else NaN
+        ("mean", "f8"),  # of the latest offsets
+        ("faulty_mean", "f8"),  # and of those that the fault would have given
+        ("least", "f8"),  # the offsets that have been seen while it lasted
+        ("most", "f8"),
+        ("field", "i4"),
+        ("samples", "i4"),  # in `mean`
+        ("calm", "i4"),  # events in a row that have shown it to be over
+        ("cause", "i1"),
+        ("model", "i1"),  # which steady expectation, if it is `modelled`
+        ("modelled", "?"),  # offsets are from the detector's steady expectation, not from `usual`
+        ("wavers", "?"),  # it has come and gone
+        ("undone", "?"),  # it has recovered, after lasting
+        ("absorbed", "?"),  # the steady expectation has had time to follow it
+    ],
+    align=True,
+)
+
+ENDS_BY = by_reason(lambda meaning: meaning.ends_by)
+_NEAR = 0.45  # of the way from the usual level to the faulty one
+_LEAST_LOAD = 0.02  # of that at which the fault was found
+_AT_REST = 0.2  # of the way from the rest to the usual level
+
+
+@kernel
+def note_cause(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> None:
+    field, cause = verdicts.blame[row].argmax(), verdicts.reason[row]
+    measured, low, high = verdicts.detail[row, 0], verdicts.detail[row, 1], verdicts.detail[row, 2]
+    fault.field, fault.cause, fault.rest = field, cause, verdicts.rest[row]
+    usual = verdicts.usual[row]
+    usual = (low + high) / 2 if isnan(usual) else usual
+    allowed = high - usual if measured > usual else usual - low
+    fault.modelled, fault.usual = False, usual
+    for model in BY_CALENDAR, BY_RELATION:
+        # A model serves only if it sees the fault too. Fields may well go wrong together.
+        steady = verdicts.steady[row, field, model]
+        if cause != Reason.DRIFT.value and (measured - steady) / (measured - usual) > _NEAR:
+            fault.modelled, fault.model, fault.usual = True, model, steady
+    fault.offset = fault.least = fault.most = measured - fault.usual
+    fault.allowed = max(allowed, 0.0) + abs(fault.usual - usual)
+    fault.range = abs(measured - usual) / verdicts.size[row] if verdicts.size[row] else inf
+    fault.wavers, fault.absorbed = verdicts.span[row] > 32, False
+    fault.samples, fault.calm, fault.held, fault.undone = 0, 0, nan, False
+
+
+@kernel
+def _offsets(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> tuple[float, float]:
+    """The event's offset, and that which the fault would give here if it scales with the load."""
+    steady = verdicts.steady[row, fault.field, fault.model]
+    usual = steady if fault.modelled and not isnan(steady) else fault.usual
+    scaled, load = fault.offset, fault.usual - fault.rest
+    if fault.modelled and load > 0.5 * abs(fault.offset):
+        scaled *= max(usual - fault.rest, 0.0) / load
+    return runs.values[row, fault.field] - usual, scaled
+
+
+@kernel
+def _is_near(fault: Record, offset: float, faulty: float) -> bool:
+    """Is it back inside what was expected, or past it, and nearer to that than to the fault?"""
+    return not offset * np.sign(fault.offset) > min(_NEAR * abs(faulty), fault.allowed or inf)
+
+
+@kernel
+def _level_is_back(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> float:
+    """1 if so and 0 if not. NaN if the field is at rest, or could not have shown the fault."""
+    (offset, scaled), load = _offsets(fault, runs, verdicts, row), fault.usual - fault.rest
+    if fault.modelled:
+        telling = abs(scaled) > _LEAST_LOAD * abs(fault.offset)
+    else:
+        rests = runs.values[row, fault.field] - fault.rest < _AT_REST * load
+        telling = not (rests and fault.cause == Reason.DRIFT.value and fault.offset > -load / 2)
+    if not telling or isnan(offset):
+        return nan
+    faulty = min(abs(scaled), abs(fault.offset))
+    idle = runs.values[row, fault.field] - fault.rest <= _LEAST_LOAD * load
+    if fault.modelled and idle and load > abs(fault.offset) / 2 and _is_near(fault, offset, faulty):
+        return nan
+    if fault.absorbed:  # then the way back looks like the opposite fault
+        offset += np.sign(fault.offset) * faulty
+    if not _is_near(fault, offset, faulty):
+        fault.wavers |= fault.calm > 0
+        fault.least, fault.most = min(fault.least, offset), max(fault.most, offset)
+    fault.samples = min(fault.samples + 1, 3 if fault.modelled else 16) if fault.wavers else 1
+    fault.mean += (offset - fault.mean) / fault.samples
+    fault.faulty_mean += (faulty - fault.faulty_mean) / fault.samples
+    return 1.0 * _is_near(fault, fault.mean, fault.faulty_mean)
+
+
+@kernel
+def note_flag(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> None:
+    """Take in a flagged event that belongs to the fault."""
+    value = runs.values[row, fault.field]
+    if ENDS_BY[fault.cause] == ENDS_BY_LEVEL:
+        if _level_is_back(fault, runs, verdicts, row) != 0:
+            return
+    elif isnan(value):
+        return
+    fault.held, fault.calm = value, 0
+
+
+@kernel
+def note_calm(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
+    """Take in any other event. Returns whether it shows that the fault goes on."""
+    value, ends_by = runs.values[row, fault.field], ENDS_BY[fault.cause]
+    if isnan(value):
+        return False
+    fault.held = fault.held if value == fault.held else nan
+    condition, back = verdicts.condition[row, fault.field], 1.0
+    if ends_by == ENDS_BY_LEVEL:
+        back = _level_is_back(fault, runs, verdicts, row)
+        # Passing through the usual level is enough after one jump, but not for a frozen value.
+        if fault.cause == Reason.UNEXPECTED.value and not fault.modelled and fault.calm:
+            back = 1.0
+        unsettled = fault.wavers and not fault.modelled and condition & UNSETTLED
+        back = 0.0 if value == fault.held or unsettled else back
+    elif ends_by == ENDS_BY_MOVING:
+        back = 1.0 * (value != fault.held)
+    elif ends_by != ENDS_BY_FLAGS:
+        back = 0.0 if condition & UNSETTLED else nan if condition & AT_REST else 1.0
+    if not isnan(back):
+        fault.calm = fault.calm + 1 if back else 0
+    return back == 0
+
+
+@kernel
+def is_returning(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
+    """The way back from a fault is as sudden as the way there, but makes nothing worse."""
+    if ENDS_BY[fault.cause] != ENDS_BY_LEVEL or verdicts.blame[row].argmax() != fault.field:
+        return False
+    offset = _offsets(fault, runs, verdicts, row)[0]
+    if verdicts.reason[row] == Reason.LEVEL_SHIFT.value:  # which is about a mean, not this value
+        offset += verdicts.detail[row, 0] - runs.values[row, fault.field]
+    return abs(offset) < 0.75 * max(fault.most, -fault.least)
+
+
+@kernel
+def accounts_for(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
+    """Is a flagged event only this lasting fault showing again, or ending?"""
+    reason = verdicts.reason[row]
+    if verdicts.blame[row].argmax() != fault.field:
+        return reason == fault.cause == Reason.RELATION.value  # which upsets both ends
+    if reason == Reason.LIMIT.value:
+        return fault.cause == reason
+    if verdicts.span[row] > BRIEF or reason == Reason.STUCK.value:
+        return True
+    if ENDS_BY[fault.cause] != ENDS_BY_LEVEL:
+        return KIND_OF_REASON[reason] == COLLECTIVE or not isnan(fault.held)
+    offset, scaled = _offsets(fault, runs, verdicts, row)
+    slack = (fault.most - fault.least) / 4 + fault.allowed
+    low, high = min(fault.least, 1.5 * scaled, 0.0), max(fault.most, 1.5 * scaled, 0.0)
+    if abs(scaled) <= abs(fault.offset):
+        low, high = min(fault.least, 0.0), max(fault.most, 0.0)
+    return not (offset < low - slack or offset > high + slack)
+
+
+@kernel
+def is_settling(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
+    """Is a flagged event only the level at which the fault ended, which is yet to be learned?"""
+    offset = _offsets(fault, runs, verdicts, row)[0]
+    within = fault.least - fault.allowed <= offset <= fault.most + fault.allowed
+    within = abs(offset) <= fault.allowed if fault.undone else within and fault.calm == 0
+    alike = verdicts.blame[row].argmax() == fault.field
+    return alike and within and ENDS_BY[verdicts.reason[row]] == ENDS_BY[fault.cause]
+
+
+@kernel
+def note_expected(fault: Record, reading: Record) -> None:
+    """Give a faulty reading the range that it should be in, which a detector may have forgotten."""
+    if ENDS_BY[fault.cause] == ENDS_BY_LEVEL:
+        usual = reading.value - fault.mean if fault.modelled else fault.usual
+        reading.low, reading.high = usual - fault.allowed, usual + fault.allowed
+
+
+@kernel
+def present_size(fault: Record) -> float:
+    return abs(fault.mean) / fault.range if ENDS_BY[fault.cause] == ENDS_BY_LEVEL else 0.0

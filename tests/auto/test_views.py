@@ -1,0 +1,209 @@
+"""Each view's readings against a plain restatement of what it measures."""
+
+import numba
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+
+from stream_outliers.detectors.auto.algebra import invert
+from stream_outliers.detectors.auto.detector import AutoDetector
+from stream_outliers.detectors.auto.references import BLOCKS, quick_log
+from stream_outliers.detectors.auto.views.shapes import nearest_run
+from stream_outliers.detectors.auto.views.table import View
+from stream_outliers.detectors.contract import Runs, blank_verdicts
+from tests.events import noise
+
+MONDAY = 1_801_440_000.0
+
+
+def fields_after(values, interval=np.nan):
+    """The fields' records, once these values have been learned."""
+    values, detector = np.ascontiguousarray(np.c_[values], float), AutoDetector()
+    state, rows = np.zeros(1, detector.state_type(values.shape[1])), len(values)
+    times, learn = MONDAY + interval * np.arange(rows), np.ones(rows, bool)
+    runs = Runs(np.array([state.ctypes.data]), np.array([0, rows]), values, times, times, learn)
+    detector.score(runs, blank_verdicts(*values.shape))
+    return state["fields"][0]
+
+
+def reading(field, view):
+    return field["readings"]["measured"][view], field["readings"]["usual"][view]
+
+
+def deviation(field, view):
+    return field["readings"]["deviation"][view]
+
+
+def smoothed(values):
+    """Every fourth value, as the triangular mean of the last seven."""
+    return np.convolve(np.r_[[values[0]] * 6, values], [1, 2, 3, 4, 3, 2, 1], "valid")[3::4] / 16
+
+
+@pytest.mark.parametrize("size", [1, 2, 8, 40])
+def test_inverse(size):
+    matrix = np.atleast_2d(np.cov(np.random.default_rng(0).normal(size=(size, 100))))
+    cells = matrix.flatten()
+    invert(cells, size)
+    assert np.allclose(cells.reshape(size, size), np.linalg.inv(matrix))
+
+
+def test_the_quick_logarithm():
+    compiled = numba.njit(quick_log.py_func)
+    for value in np.geomspace(1e-150, 1e100, 999):
+        assert compiled(value) == pytest.approx(np.log(value), abs=3e-4)
+
+
+def test_level():
+    values = noise(241)
+    [field], ordered = fields_after(values), np.sort(values[:-1])
+    assert reading(field, View.ABOVE) == (values[-1], ordered[-25])
+    assert reading(field, View.BELOW) == (values[-1], ordered[24])
+    assert deviation(field, View.ISOLATED) == np.sort(np.abs(ordered - values[-1]))[2]
+
+
+def test_repeats_count_only_at_a_value_that_the_field_does_not_rest_at():
+    values = np.where(np.arange(400) % 40 < 20, 0, noise(400))
+    assert deviation(fields_after([*values, *[7.5] * 30])[0], View.STUCK) == 29
+    assert deviation(fields_after([*values, *[0] * 30])[0], View.STUCK) == 0
+
+
+def test_steps():
+    values = noise(2560).cumsum() - 50 * np.arange(2560)
+    [field], coarse = fields_after(values), smoothed(values)
+    slow = smoothed(coarse)
+    assert reading(field, View.RISE) == (values[-1], np.median(values[-19:-2]))
+    assert deviation(field, View.FALL) == -deviation(field, View.RISE)
+    assert reading(field, View.RISE_4) == (np.median(values[-5:]), np.median(values[-23:-6]))
+    assert deviation(field, View.FALL_4) == -deviation(field, View.RISE_4)
+    assert reading(field, View.LEVEL_16)[0] == np.median(values[-17:])
+    for view, now, before in (
+        (View.STEP_16, np.median(values[-17:]), coarse[-22:-6].mean()),
+        (View.STEP_64, coarse[-16:].mean(), coarse[-80:-16].mean()),
+        (View.STEP_256, slow[-16:].mean(), slow[-144:-16].mean()),
+        (View.DRIFT, slow[-64:].mean(), slow[:-64].mean()),
+    ):
+        assert reading(field, view) == pytest.approx((now, before), abs=0.05), view
+
+
+def test_the_forecast_is_about_as_good_as_least_squares():
+    values = 20 * np.sin(np.arange(3000) / 3) + noise(3000) / 10
+    lags = sliding_window_view(values, 9)
+    terms = np.c_[lags[:, :8], np.ones(len(lags))]
+    best = terms @ np.linalg.lstsq(terms, lags[:, 8])[0]
+    [field], errors = fields_after(values), np.abs(lags[:, 8] - best)
+    assert reading(field, View.JUMP) == pytest.approx((values[-1], best[-1]), abs=0.15)
+    assert reading(field, View.ROUGH_16)[0] == pytest.approx(errors[-20:].mean(), rel=0.5)
+    near, twice_usual = reading(field, View.CALM_64)
+    assert (near, twice_usual / 2) == pytest.approx([errors.mean()] * 2, rel=0.3)
+
+
+def test_a_jump_counts_for_more_after_a_calm():
+    values = np.r_[10 * noise(900, level=0), noise(60, level=0) / 10, 5]
+    [field] = fields_after(values)
+    assert deviation(field, View.LOCAL_JUMP) > 2 * deviation(field, View.JUMP) > 8
+
+
+def test_duty():
+    running = np.arange(3003) % 25 < 10
+    [field] = fields_after(running * (40 + noise(3003, level=0) / 10))
+    assert (deviation(field, View.HIGH_SPELL), deviation(field, View.LOW_SPELL)) == (3, 0)
+    assert deviation(field, View.SWITCHES) == np.count_nonzero(np.diff(running[-49:]))
+    assert reading(field, View.CYCLE) == pytest.approx((25, 25))
+    assert reading(field, View.DUTY) == pytest.approx((40, 40), abs=3)
+    assert reading(field, View.RUNNING_LEVEL) == pytest.approx((40, 40), abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("view", "span", "every"), [(View.STRETCH_16, 16, 8), (View.STRETCH_64, 64, 32)]
+)
+def test_stretches(view, span, every):
+    values = np.random.default_rng(0).random(1024)
+    values[-span:] *= 0.7
+    earlier = sliding_window_view(values[:-span], span)[::every]
+    gaps = np.hypot(earlier.mean(1) - values[-span:].mean(), earlier.std(1) - values[-span:].std())
+    assert deviation(fields_after(values)[0], view) == pytest.approx(np.sort(gaps)[1], rel=1e-3)
+
+
+@pytest.mark.parametrize("count", [48, 63, 333, 1024])
+def test_nearest_run(count):
+    points = np.zeros(1024, np.float32)
+    points[:count] = 200 + noise(count, level=0).cumsum()
+    gaps = (
+        sliding_window_view(points[: count - 16].astype(float), 16) - points[count - 16 : count]
+    ).std(1)
+    assert nearest_run(points, count, 0.0) == pytest.approx(gaps.min(), rel=1e-3)
+    enough = 2 * gaps.min()
+    assert 0.999 * gaps.min() <= nearest_run(points, count, enough) <= enough
+
+
+def test_shapes_at_three_grains():
+    values = np.sin(np.arange(1024) / 5) + noise(1024) / 100
+    values[-200:] = 50 / 100 + np.sin(np.arange(200) ** 2 / 900) * np.linspace(0.2, 1, 200)
+    [field] = fields_after(values)
+    for view in View.SHAPE_16, View.SHAPE_64, View.SHAPE_256:
+        nearest = (sliding_window_view(values[:-16], 16) - values[-16:]).std(axis=1).min()
+        assert reading(field, view)[0] == pytest.approx(nearest, rel=1e-2), view
+        values = smoothed(values)
+
+
+def test_the_calendar():
+    hours = np.arange(24 * 33 + 10)  # it ends on a Saturday morning
+    values = np.where(hours // 24 % 7 < 5, 100, 10) + noise(len(hours))
+    values[-3:] += 40
+    [field], days = fields_after(values, 3600.0), values[-25::-24]
+    gaps, weeks = np.abs(days - values[-1]), days[6:28:7]
+    assert deviation(field, View.UNLIKE_DAYS) == pytest.approx(np.sort(gaps[:14])[1], rel=1e-4)
+    assert deviation(field, View.UNLIKE_WEEKS) == pytest.approx(np.sort(gaps[6:28:7])[1], rel=1e-4)
+    for view in View.OFF_SCHEDULE, View.OFF_SCHEDULE_8, View.SCHEDULE_STEP, View.UNLIKE_WEEKS_4:
+        assert reading(field, view) == pytest.approx((values[-1], np.median(weeks)), rel=1e-4)
+    for view, share in (
+        (View.OFF_SCHEDULE_8, 1 - (5 / 6) ** 2),
+        (View.UNLIKE_DAYS_8, 1 - (7 / 8) ** 3),
+        (View.UNLIKE_WEEKS_4, 1 - (2 / 3) ** 3),
+    ):
+        assert deviation(field, view) == pytest.approx(40 * share, abs=6), view
+
+
+def test_relations():
+    cause = noise(2000, level=0)
+    table = np.c_[cause, 3 * cause + noise(2000, 1) / 5, noise(2000, 2)]
+    table[-12:, 1] += 4
+    others = np.c_[table[:, ::2], np.ones(2000)]
+    expected = others[-1] @ np.linalg.lstsq(others[:-12], table[:-12, 1])[0]
+    field = fields_after(table)[1]
+    assert reading(field, View.RELATION) == pytest.approx((table[-1, 1], expected), abs=0.1)
+    assert deviation(field, View.RELATION_16) == pytest.approx(4 * (1 - (11 / 12) ** 12), abs=0.3)
+
+
+def test_the_curve_view_finds_the_nearest_earlier_event():
+    angles = np.arange(2000) / 3.1
+    table = np.c_[np.cos(angles), np.sin(angles)]
+    table[-1] *= 0.5
+    nearest = [reading(field, View.CURVE)[1] for field in fields_after(table)]
+    assert nearest == pytest.approx(2 * table[-1], abs=0.1)
+
+
+def test_fields_that_are_odd_together_are_counted():
+    table = np.random.default_rng(0).normal(size=(1001, 6))
+    levels = []
+    for odd in 1, 5:
+        table[-1, :odd] = 50
+        levels.append(fields_after(table)[0]["references"]["logs"][View.TOGETHER :])
+    assert (levels[1] > levels[0]).all()
+    assert np.exp(levels[1][0]) == pytest.approx(5.5, abs=1)
+
+
+def test_a_line_is_two_stage_thresholding_over_block_peaks():
+    values = noise(8 * 256 + 16)
+    values[[700, 1500]] += 100
+    past = fields_after(values)[0]["references"]
+    peaks = past["peaks"][: past["blocks"], View.ABOVE].astype(float)
+    assert BLOCKS // 2 <= len(peaks) <= BLOCKS
+    unit, bend = np.sort(peaks)[3 * len(peaks) // 4], 4 * np.log(2) ** 2
+    tamed = (peaks - unit + np.sqrt((peaks - unit) ** 2 + bend)) / 2
+    while tamed.max() > (line := tamed.mean() + 3 * tamed.std()):
+        tamed = tamed[tamed <= line]
+    assert len(tamed) == len(peaks) - 2
+    assert past["line"][View.ABOVE] == pytest.approx(unit + line - bend / (4 * line), abs=1e-4)
+    assert past["typical"][View.ABOVE] == np.sort(peaks)[len(peaks) // 2]
+    assert np.exp(past["record"][View.ABOVE]) == pytest.approx(100, abs=4)
