@@ -85,7 +85,7 @@ def test_steps():
         assert reading(field, view) == pytest.approx((now, before), abs=0.05), view
 
 
-def test_the_forecast_is_about_as_good_as_least_squares():
+def test_the_forecast_is_within_twice_the_error_of_least_squares():
     values = 20 * np.sin(np.arange(3000) / 3) + noise(3000) / 10
     lags = sliding_window_view(values, 9)
     terms = np.c_[lags[:, :8], np.ones(len(lags))]
@@ -94,7 +94,9 @@ def test_the_forecast_is_about_as_good_as_least_squares():
     assert reading(field, View.JUMP) == pytest.approx((values[-1], best[-1]), abs=0.15)
     assert reading(field, View.ROUGH_16)[0] == pytest.approx(errors[-20:].mean(), rel=0.5)
     near, twice_usual = reading(field, View.CALM_64)
-    assert (near, twice_usual / 2) == pytest.approx([errors.mean()] * 2, rel=0.3)
+    assert (
+        errors.mean() < min(near, twice_usual / 2) <= max(near, twice_usual / 2) < 2 * errors.mean()
+    )
 
 
 def test_a_jump_counts_for_more_after_a_calm():

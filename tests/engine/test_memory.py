@@ -17,7 +17,7 @@ def test_one_off_keys_do_not_push_out_steady_ones():
 
 
 def test_keys_that_come_of_age_together_cannot_overrun_the_budget():
-    budget = MemoryBudget(4)
+    budget = MemoryBudget(6)
     engine = engine_of(budget=budget)
     engine.process(batch_of(noise(100_000), [f"k{n % 1000}" for n in range(100_000)]))
     assert 0.8 * budget.limit < budget.used <= budget.limit
