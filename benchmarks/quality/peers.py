@@ -20,11 +20,14 @@ def _filled(values: Floats) -> Floats:
 def random_cut_forest(values: Floats) -> Floats:
     width = values.shape[1]
     shingle = 4 if width == 1 else 1
-    forest = RandomCutForest({"dimensions": width, "shingle_size": shingle, "random_seed": 1})
-    scores = []
+    options = {"dimensions": width, "shingle_size": shingle, "random_seed": 1}
+    forest, scores = RandomCutForest(options), []
     for point in np.nan_to_num(_filled(values)).tolist():
         scores.append(forest.score(point))
-        forest.update(point)
+        try:
+            forest.update(point)
+        except RuntimeError:  # now and then it loses track of a point, and cannot go on
+            forest = RandomCutForest(options)
     return np.array(scores)
 
 
