@@ -28,7 +28,7 @@ def random_cut_forest(values: Floats) -> Floats:
             forest.update(point)
         except RuntimeError:  # now and then it loses track of a point, and cannot go on
             forest = RandomCutForest(options)
-    return np.array(scores)
+    return np.nan_to_num(scores)
 
 
 @njit(fastmath=True)
