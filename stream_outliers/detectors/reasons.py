@@ -138,3 +138,4 @@ def by_reason(pick: Callable[[Meaning], object]) -> np.ndarray:
 
 
 KIND_OF_REASON = by_reason(lambda meaning: meaning.kind)
+ENDS_BY = by_reason(lambda meaning: meaning.ends_by)

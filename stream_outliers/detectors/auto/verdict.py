@@ -26,7 +26,7 @@ from stream_outliers.detectors.contract import (
     UNSETTLED,
     Verdicts,
 )
-from stream_outliers.detectors.reasons import ENDS_BY_LEVEL, Reason, by_reason
+from stream_outliers.detectors.reasons import ENDS_BY, ENDS_BY_LEVEL, Reason
 from stream_outliers.detectors.sorted_window import count_below
 from stream_outliers.jit import inlined, kernel, single
 
@@ -39,7 +39,6 @@ _TELLING_RUN = 12  # repeats
 _PLAINER = 0.008  # what each place in the table of views is worth
 _REPEATED_SIZE = 0.3
 _TIGHT, _REGULAR = 0.4, 0.75  # shares of the next best guess's error
-_ENDS_BY = by_reason(lambda meaning: meaning.ends_by)
 _OF_CALENDAR = np.isin(REASONS, (Reason.OFF_SCHEDULE, Reason.OFF_WEEK))
 # A step also rests on the values that it is compared with.
 _ECHOES = SPANS.copy()
@@ -219,7 +218,7 @@ def _describe(
     elif field.case.sudden > 1:  # the latest values are odd in themselves, so this is no echo
         verdicts.span[row] = min(SPANS[view], BRIEF)
     verdicts.usual[row], verdicts.rest[row] = usual, 2.5 * profile.lower - 1.5 * profile.low
-    by_level = _ENDS_BY[reason] == ENDS_BY_LEVEL and _knows_range(field)
+    by_level = ENDS_BY[reason] == ENDS_BY_LEVEL and _knows_range(field)
     size = abs(measured - usual) / profile.range if by_level else 0.0
     # What has come before may be a routine that is still being learned, unless it lasts for hours.
     repeated = _has_been_here(field, value)

@@ -19,12 +19,12 @@ from stream_outliers.detectors.contract import (
 )
 from stream_outliers.detectors.reasons import (
     COLLECTIVE,
+    ENDS_BY,
     ENDS_BY_FLAGS,
     ENDS_BY_LEVEL,
     ENDS_BY_MOVING,
     KIND_OF_REASON,
     Reason,
-    by_reason,
 )
 from stream_outliers.jit import kernel
 
@@ -53,7 +53,6 @@ FAULT = np.dtype(
     align=True,
 )
 
-ENDS_BY = by_reason(lambda meaning: meaning.ends_by)
 _NEAR = 0.45  # of the way from the usual level to the faulty one
 _LEAST_LOAD = 0.02  # of that at which the fault was found
 _AT_REST = 0.2  # of the way from the rest to the usual level

@@ -13,6 +13,7 @@ from stream_outliers.arrays import Ints, Record
 from stream_outliers.detectors.contract import BRIEF, Runs, Verdicts
 from stream_outliers.detectors.reasons import (
     COLLECTIVE,
+    ENDS_BY,
     ENDS_BY_FLAGS,
     ENDS_BY_LEVEL,
     ENDS_BY_MOVING,
@@ -23,7 +24,7 @@ from stream_outliers.detectors.reasons import (
 )
 from stream_outliers.engine.incidents import fault as faults
 from stream_outliers.engine.incidents.course import COURSE, follow_course
-from stream_outliers.engine.incidents.fault import ENDS_BY, FAULT
+from stream_outliers.engine.incidents.fault import FAULT
 from stream_outliers.jit import array_at, inlined, kernel, move_items
 
 MOST_OPEN = 3
@@ -146,7 +147,7 @@ def _is_better_cause(incident: Record, verdicts: Verdicts, row: int) -> bool:
     fault, span = incident.fault, verdicts.span[row]
     known, offered = ENDS_BY[fault.cause], ENDS_BY[verdicts.reason[row]]
     if known == ENDS_BY_MOVING or offered == ENDS_BY_MOVING:
-        return known != offered and offered == ENDS_BY_MOVING
+        return known != ENDS_BY_MOVING
     if fault.cause == Reason.DRIFT.value and incident.flags < _COLLECTIVE_FLAGS:
         return verdicts.reason[row] == Reason.LEVEL_SHIFT.value  # it was the start of a step
     if known == ENDS_BY_LEVEL:  # its values come back, yet it goes on: so it is no matter of level
