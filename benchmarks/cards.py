@@ -1,4 +1,4 @@
-"""Memory and CPU of the transaction preset with a million cards.
+"""Memory and CPU of the transaction preset with a million cards and one category.
 
 python -m benchmarks.cards
 """
@@ -14,7 +14,8 @@ from stream_outliers.engine.engine import Engine
 
 
 def million_cards(cards=1_000_000, events_each=5, size=10_000):
-    engine, rng = Engine(Stream(preset="transaction", topic="cards")), np.random.default_rng(0)
+    engine = Engine(Stream(preset="transaction", topic="cards", categories=("country",)))
+    rng, countries = np.random.default_rng(0), np.array(["DE", "FR", "NL", "PL"], object)
     engine.compile()
     before, spent, alerts = psutil.Process().memory_info().rss, 0.0, 0
     for first in range(0, cards * events_each, size):
@@ -23,6 +24,7 @@ def million_cards(cards=1_000_000, events_each=5, size=10_000):
         amounts = rng.lognormal(3, 0.5, (size, 1))
         times = 1.8e9 + (first + rows) / 10
         batch = Batch(("amount",), amounts, times, keys, rows, rows % 8, first + rows)
+        batch.texts = {"country": countries[rows // 8 % 4]}
         began = time.process_time()
         alerts += len(engine.process(batch))
         spent += time.process_time() - began

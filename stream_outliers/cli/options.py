@@ -65,6 +65,8 @@ _STREAM_FLAGS = [
     _flag("--registry", "Schema Registry's address, for messages.", metavar="URL"),
     _flag("--preset", "What the events are.  [default: sensor]",
           type=_choice("sensor", "transaction")),
+    _flag("--categories", "Text fields in which a rare new value is suspicious (transaction).",
+          metavar="A,B", callback=_names),
     _flag("--sensitivity", "Higher flags more events; up to 4.  [default: 1]",
           type=float, metavar="X"),
 ]  # fmt: skip

@@ -11,6 +11,7 @@ from stream_outliers.config.base import Name, Settings
 from stream_outliers.config.patterns import Patterns
 
 MAX_CONTEXT_FIELDS = 16
+MAX_CATEGORIES = 8
 
 Names = Annotated[tuple[Name, ...], Meta(min_length=1)]
 DateOrder = Literal["dmy", "mdy"]
@@ -67,6 +68,7 @@ class Reading(Settings, frozen=True, kw_only=True):
     fields: Names | None = None
     ignore: tuple[Name, ...] = ()
     context: Annotated[tuple[Name, ...], Meta(max_length=MAX_CONTEXT_FIELDS)] = ()
+    categories: Annotated[tuple[Name, ...], Meta(max_length=MAX_CATEGORIES)] = ()
     timezone: Name = "UTC"
     time_unit: TimeUnit | None = None
     time_format: Name | None = None
@@ -96,6 +98,10 @@ class Reading(Settings, frozen=True, kw_only=True):
         watched = {name.casefold() for name in self.fields or ()}
         if both := [name for name in self.context if name.casefold() in watched]:
             raise ValueError(f"'{both[0]}' is in both fields and context, which is never watched")
+        if both := [name for name in self.categories if name.casefold() in watched]:
+            raise ValueError(
+                f"'{both[0]}' is in both fields and categories, which are read as text"
+            )
         if self.registry and urlsplit(self.registry).scheme not in ("http", "https"):
             raise ValueError("registry must be an http:// or https:// address")
 
@@ -106,6 +112,11 @@ class Reading(Settings, frozen=True, kw_only=True):
     @property
     def time_names(self) -> tuple[str, ...]:
         return _several(self.time) if self.timed else ()
+
+    @property
+    def text_names(self) -> tuple[str, ...]:
+        """The fields that are read as text, and not watched."""
+        return *self.context, *self.categories
 
     @property
     def timed(self) -> bool:

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-_NAME_LISTS = ("fields", "ignore", "context", "export_keys", "days")
+_NAME_LISTS = ("fields", "ignore", "context", "categories", "export_keys", "days")
 _FREE_TABLES = ("options", "registry_options", "params")
 _HOUR_AND_MINUTE = re.compile(r"\d\d?:\d\d")
 

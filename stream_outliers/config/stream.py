@@ -65,6 +65,10 @@ class Stream(Reading, frozen=True, kw_only=True):
             raise ValueError(f"two detectors are called '{min(repeated)}': give each a name")
         if self.preset == "transaction" and self.detector != (DetectorSettings(),):
             raise ValueError("the transaction preset has its own detector, which takes no options")
+        if self.categories and self.preset != "transaction":
+            raise ValueError(
+                "categories need the transaction preset; to copy text into alerts, use context"
+            )
         self._check_rules_apply()
 
     @property

@@ -35,6 +35,7 @@ class Runs(NamedTuple):
     # For each run: where its partition's shared state lies for each of the key's fields, then 0
     # for those it lacks, and lastly where the partition's own lies. Empty if there is none.
     shared: Ints = np.zeros((0, 0), np.int64)
+    categories: Ints = np.zeros((0, 0), np.int64)  # (rows, categories): hashes, 0 where missing
 
 
 class Verdicts(NamedTuple):

@@ -10,7 +10,7 @@ POINT, CONTEXTUAL, COLLECTIVE = range(3)
 KINDS = ("point", "contextual", "collective")
 
 # What a field's `direction` and `min_change` apply to.
-BY_VALUE, BY_MEASURED, BY_SIZE_ALONE, BY_NOTHING = range(4)
+BY_VALUE, BY_MEASURED, BY_SIZE_ALONE, BY_NOTHING, BY_TOTAL = range(5)
 
 
 # What shows that a fault is over: no more flags, the usual level, the usual pattern, any move.
@@ -42,6 +42,8 @@ class Reason(IntEnum):
     DUTY_CYCLE = 19
     LONG_SPELL = 20
     CYCLE = 21
+    SPEND = 22
+    CATEGORY = 23
 
     @property
     def label(self) -> str:
@@ -52,12 +54,14 @@ class Reason(IntEnum):
 class Meaning(NamedTuple):
     kind: int
     # `measured`, `low` and `high` are the verdict's detail, and `usual` is the last two as a range.
+    # `events` is its span and `typical` its usual; `low_time` and `high_time` read as seconds.
     sentence: str
     direction: int = BY_VALUE
     outside: str = ""  # which of "value" and "measured" a higher sensitivity must keep out of range
     ends_by: int = ENDS_BY_LEVEL
     stays_contextual: bool = False  # however long it lasts
     told_as: Reason | None = None  # where only the sentence differs
+    plainly: Reason = Reason.EXTREME  # if the verdict passes to another field that is out of range
 
 
 _IS = "{name} is {value}, "
@@ -123,11 +127,28 @@ MEANINGS = {
         "has stayed near {value} for {measured} readings, not the usual {usual}"
     ),
     Reason.CYCLE: _duty("rose again after {measured} readings, but usually does after {usual}"),
-    Reason.AMOUNT: Meaning(POINT, _IS + "but is usually {expected} for this key"),
+    Reason.AMOUNT: Meaning(
+        POINT, _IS + "but is usually {expected} for this key", plainly=Reason.AMOUNT
+    ),
     Reason.BURST: Meaning(
         COLLECTIVE,
         "{measured} transactions came within {low} s; they are usually {high} s apart",
         BY_NOTHING,
+        plainly=Reason.AMOUNT,
+    ),
+    Reason.SPEND: Meaning(
+        COLLECTIVE,
+        "{name} totals {measured} in {events} transactions within {low_time}; "
+        "they are usually about {typical} each and {high_time} apart",
+        BY_TOTAL,
+        plainly=Reason.AMOUNT,
+    ),
+    Reason.CATEGORY: Meaning(
+        CONTEXTUAL,
+        "{category} is {text}, which is new for this key and seen in only {low} of {high} keys; "
+        "{name} is {value}",
+        BY_NOTHING,
+        plainly=Reason.AMOUNT,
     ),
 }
 
@@ -138,4 +159,5 @@ def by_reason(pick: Callable[[Meaning], object]) -> np.ndarray:
 
 
 KIND_OF_REASON = by_reason(lambda meaning: meaning.kind)
+PLAIN_REASON = by_reason(lambda meaning: meaning.plainly)
 ENDS_BY = by_reason(lambda meaning: meaning.ends_by)

@@ -37,7 +37,8 @@ class StreamState:
     def __init__(self, stream: Stream, file: str | None, budget: MemoryBudget) -> None:
         self.detectors: list[Detector]
         if stream.preset == "transaction":
-            self.detectors, self.labels = [TransactionDetector()], ["transaction"]
+            self.detectors = [TransactionDetector(len(stream.categories))]
+            self.labels = ["transaction"]
         else:
             self.detectors = [build_detector(settings) for settings in stream.detector]
             self.labels = [settings.label for settings in stream.detector]

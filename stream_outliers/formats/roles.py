@@ -24,7 +24,7 @@ class Roles:
         self.reading = reading
         fields = [*(reading.fields or ()), *reading.field]
         fields += [part for name in fields for part in self.ratio_of(name) or ()]
-        identity = (*reading.key_names, *reading.time_names, *reading.context)
+        identity = (*reading.key_names, *reading.time_names, *reading.text_names)
         self.mentioned = (*identity, *fields)
         self.identity = set(map(names.folded, identity))
         self.fields = set(map(names.folded, fields))

@@ -1,1 +1,1 @@
-"""The transaction preset: unusual amounts, and bursts of activity."""
+"""The transaction preset: unusual amounts, bursts of activity, spend and rare categories."""

@@ -25,22 +25,41 @@ _NEAR, _NEAR_SHARE = 0.4, 0.01
 
 
 @kernel
-def _strangest_run(pace: Record, pool: Record, gap: float, detail: Floats) -> float:
-    """Over runs of the latest gaps: the log odds against events at random being so close."""
+def _log_gaps(pace: Record, pool: Record) -> tuple[float, int]:
+    """The sum and the number of the key's log gaps, with the pool's average as one of them."""
     recent = min(pace.gaps, _RECENT)
     older = min(pace.gaps - recent, _KEY_MEMORY)
     pooled = 1 if pool.gaps >= _POOL_READY else 0
     total, count = pace.older_mean * older + pool.average * pooled, older + pooled + recent
     for back in range(recent):
         total += np.log(pace.recent[back] + pool.resolution)
+    return total, count
+
+
+@kernel
+def usual_gap(pace: Record, pool: Record) -> float:
+    """In seconds; NaN while too little is known."""
+    total, count = _log_gaps(pace, pool)
+    return np.exp(total / count) if _is_pace(pool, count) else np.nan
+
+
+@kernel
+def _is_pace(pool: Record, gaps: int) -> bool:
+    return pool.gaps >= _POOL_READY or gaps >= _RECENT
+
+
+@kernel
+def _strangest_run(pace: Record, pool: Record, gap: float, detail: Floats) -> float:
+    """Over runs of the latest gaps: the log odds against events at random being so close."""
+    total, count = _log_gaps(pace, pool)
     span, log_factorial, strangest = gap, 0.0, 0.0
-    for back in range(recent):
+    for back in range(min(pace.gaps, _RECENT)):
         gaps = back + 2
         span += pace.recent[back]
         log_factorial += np.log(gaps)
         total -= np.log(pace.recent[back] + pool.resolution)  # a burst does not set its own pace
         count -= 1
-        if gaps >= _FEWEST_GAPS and (pooled or count >= _RECENT):
+        if gaps >= _FEWEST_GAPS and _is_pace(pool, count):
             log_odds = gaps * (total / count - np.log(span + pool.resolution)) + log_factorial
             if log_odds > strangest:
                 strangest = log_odds

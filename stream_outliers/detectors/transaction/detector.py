@@ -1,184 +1,142 @@
-"""Unusual amounts on a log scale, and the detector that adds bursts to them.
+"""The detector that weighs a transaction's amounts, its pace, its spend and its categories.
 
-Most keys have little history, so each leans on a pool that all keys of a partition feed, and is
+Most keys have little history, so each leans on pools that all keys of a partition feed, and is
 judged from its first event. A key's state is a few hundred bytes.
 """
 
 import numpy as np
 
-from stream_outliers.arrays import Floats, Record
-from stream_outliers.batch import MAX_SENSITIVITY
-from stream_outliers.detectors.contract import RANGE_IN_SDS, Detector, Runs, Verdicts
+from stream_outliers.arrays import Record
+from stream_outliers.detectors.contract import Detector, Runs, Verdicts
 from stream_outliers.detectors.reasons import Reason
-from stream_outliers.detectors.sorted_window import count_below, kth_gap, quantile, slide
-from stream_outliers.detectors.transaction.bursts import PACE, PACE_POOL, burst_score
-from stream_outliers.detectors.transaction.widening import WIDENING, learn_widening
-from stream_outliers.jit import array_at, kernel
-
-_WINDOW = 64
-_TICKS = 1024  # to one unit of log amount, so that an amount fits in 16 bits
-_AMOUNTS = np.dtype(
-    [("seen", "i8"), ("origin", "f8"), ("ring", "i2", _WINDOW), ("ordered", "i2", _WINDOW)]
+from stream_outliers.detectors.transaction.amounts import (
+    AMOUNT_POOL,
+    AMOUNTS,
+    habit_of,
+    judge_amount,
+    size_of,
 )
-_POOL = np.dtype(
-    [
-        ("events", "f8"),
-        ("average", "f8"),  # of log amounts, over all keys
-        ("variance", "f8"),
-        ("spreads", "f8"),
-        ("spread", "f8"),  # of log amounts within one key
-        ("widenings", WIDENING, 4),  # for keys with no, a little, some and much history
-    ]
+from stream_outliers.detectors.transaction.bursts import PACE, PACE_POOL, burst_score, usual_gap
+from stream_outliers.detectors.transaction.categories import (
+    KNOWN_VALUES,
+    VALUE_POOL,
+    category_score,
+    holders,
+    learn_category,
 )
-_FIELD_BYTES = _AMOUNTS.itemsize
+from stream_outliers.detectors.transaction.spend import begin_spree, largeness, spend_score
+from stream_outliers.jit import array_at, inlined, kernel
+from stream_outliers.records import record_type
 
-_NEIGHBOURS = 8  # an amount is ordinary once this many like it are in the window
-_LINE = 4.1  # spreads
-_FIRST_LINE = 4.5  # standard deviations of the pool, for a key's first amount
-_LEAST_SPREAD = 0.05  # a price that never moved may still move by a fifth
-_POOL_MEMORY = 20_000
-_SPREADS_NEEDED, _AMOUNTS_NEEDED = 7, 30  # in the pool, to judge later amounts and first ones
-_NEAR, _NEAR_SHARE = 0.6, 0.025
-_IQR_IN_SDS = 1.349
+_FIELD_BYTES, _PACE_BYTES, _PACE_POOL_BYTES = AMOUNTS.itemsize, PACE.itemsize, PACE_POOL.itemsize
 
 
-@kernel
-def _own_spread(window: np.ndarray) -> float:
-    return (quantile(window, 0.75) - quantile(window, 0.25)) / (_IQR_IN_SDS * _TICKS)
+@inlined
+def _judge_spend(
+    amounts: Record, pool: Record, pace: Record, pace_pool: Record, runs: Runs, row: int, field: int
+) -> tuple[float, float]:
+    """The spend's score and the amount's largeness, before the amount and its gap are learned."""
+    spree, value, time = amounts.spree, runs.values[row, field], runs.times[row]
+    habit, score = habit_of(amounts, pool), 0.0
+    large = largeness(habit, value)
+    if not (np.isnan(large) or np.isnan(time)):
+        score = spend_score(spree, pool.sprees, value, time, pace_pool.resolution, runs.learn[row])
+        if large > 0 and not spree.events:
+            begin_spree(spree, habit, value, time, usual_gap(pace, pace_pool))
+    return score, large if large > 0 else 0.0
 
 
-@kernel
-def _doubt(events: float) -> float:
-    """How much wider than it looks a spread may be that rests on so few events."""
-    return 1 + 8 / events
+@inlined
+def _takes_over(verdicts: Verdicts, row: int, score: float) -> bool:
+    """Weigh in a further score. Past the line it says more than those before it, and is told."""
+    highest = verdicts.score[row]
+    if score > 0 and not highest >= score:
+        verdicts.score[row] = score
+        return True
+    return score > 1
 
 
-@kernel
-def _widening(amounts: Record, pool: Record) -> Record:
-    return pool.widenings[(amounts.seen > 0) + (amounts.seen > 3) + (amounts.seen > 15)]
+@inlined
+def _judge_categories(
+    known: np.ndarray, pools: np.ndarray, runs: Runs, verdicts: Verdicts, row: int, large: float
+) -> None:
+    worst, detail = 0.0, verdicts.detail[row]
+    for index in range(len(known)):
+        code, pool = runs.categories[row, index], pools[index]
+        score = category_score(known[index], pool, code, large)
+        if score > worst and _takes_over(verdicts, row, score):
+            worst, verdicts.reason[row] = score, Reason.CATEGORY.value
+            detail[0], detail[1], detail[2] = index, holders(pool, code) + 1, pool.keys
+        if runs.learn[row]:
+            learn_category(known[index], pool, code)
 
 
-@kernel
-def _reach(window: np.ndarray, pool: Record) -> float:
-    """How far a log amount may lie from the key's earlier ones; NaN while nothing is known."""
-    if pool.spreads < _SPREADS_NEEDED:
-        return np.nan
-    # A few amounts say little about spread, but a key may well be wilder than the rest.
-    held, own = len(window), _own_spread(window)
-    blend = pool.spread + 0.5 * held / (held + 16) * (own - pool.spread)
-    spread = max(blend, 0.8 * own * held / (held + 4)) * _doubt(pool.spreads)
-    # With few amounts, the neighbours lie nearer the middle, and the middle is itself unsure.
-    return (_LINE + 2 / np.sqrt(held)) * max(spread, _LEAST_SPREAD)
-
-
-@kernel
-def _compare(amounts: Record, pool: Record, amount: float) -> tuple[float, float, float]:
-    """A log amount's score, and the range in which it would be below 1."""
-    held, widened = min(amounts.seen, _WINDOW), 1 + _widening(amounts, pool).extra
-    if held == 0:
-        spread = max(np.sqrt(pool.variance) * _doubt(pool.events), _LEAST_SPREAD)
-        reach = _FIRST_LINE * spread * widened if pool.events >= _AMOUNTS_NEEDED else np.nan
-        return abs(amount - pool.average) / reach, pool.average - reach, pool.average + reach
-    window, k = amounts.ordered[:held], min((held + 1) // 2, _NEIGHBOURS)
-    reach, ticks = _reach(window, pool) * widened * _TICKS, (amount - amounts.origin) * _TICKS
-    score = kth_gap(window, ticks, k) / reach
-    low, high = window[k - 1] - reach, window[held - k] + reach
-    if score > 1 and low <= ticks <= high:  # between two usual prices: name the commoner
-        below = count_below(window, ticks)
-        if 2 * below >= held:
-            low, high = min(low, window[below - k]), window[below - k] + reach
-        else:
-            low, high = window[below + k - 1] - reach, max(high, window[below + k - 1])
-    return score, amounts.origin + low / _TICKS, amounts.origin + high / _TICKS
-
-
-@kernel
-def _size(amounts: Record, pool: Record, amount: float) -> float:
-    """In money, not its logarithm: an amount that is too small is never far off."""
-    window = amounts.ordered[: min(amounts.seen, _WINDOW)]
-    if len(window) < _NEIGHBOURS:
-        return 0.0
-    spread = max(_own_spread(window), pool.spread, _LEAST_SPREAD)
-    excess = amount - amounts.origin - quantile(window, 0.5) / _TICKS
-    return abs(np.expm1(excess)) / (2 * np.sinh(RANGE_IN_SDS / 2 * spread))
-
-
-@kernel
-def _learn(amounts: Record, pool: Record, amount: float) -> None:
-    held = min(amounts.seen, _WINDOW)
-    if held == 0:
-        amounts.origin = amount
-    ticks = min(max(np.rint((amount - amounts.origin) * _TICKS), -32_000.0), 32_000.0)
-    slide(amounts.ring, amounts.ordered, amounts.seen, ticks)
-    amounts.seen += 1
-
-    pool.events = min(pool.events + 1, _POOL_MEMORY)
-    gap = amount - pool.average
-    pool.average += gap / pool.events
-    pool.variance += (gap * (amount - pool.average) - pool.variance) / pool.events
-    if held:
-        # Few values understate their quartiles' distance by about this factor.
-        size = min(amounts.seen, _WINDOW)
-        spread = _own_spread(amounts.ordered[:size]) * size / (size - 1.2)
-        pool.spreads = min(pool.spreads + 1, _POOL_MEMORY)
-        pool.spread += (spread - pool.spread) / pool.spreads
-
-
-@kernel
-def _judge_amount(
-    amounts: Record, pool: Record, runs: Runs, verdicts: Verdicts, row: int, field: int
-) -> float:
-    """Refunds are judged by their size. Zero has no logarithm, and is never strange."""
-    value = runs.values[row, field]
-    verdicts.low[row, field] = verdicts.high[row, field] = np.nan
-    if not abs(value) > 0:
-        return 0.0 if value == 0 else np.nan
-    amount = np.log(abs(value))
-    score, low, high = _compare(amounts, pool, amount)
-    if not np.isnan(score):
-        near, far = np.sign(value) * np.exp(low), np.sign(value) * np.exp(min(high, 300.0))
-        verdicts.low[row, field], verdicts.high[row, field] = min(near, far), max(near, far)
-    if score * MAX_SENSITIVITY > 1 and score > verdicts.blame[row, verdicts.blame[row].argmax()]:
-        verdicts.size[row] = _size(amounts, pool, amount)
-    if runs.learn[row]:
-        if not np.isnan(score):
-            learn_widening(_widening(amounts, pool), score > _NEAR, _NEAR_SHARE)
-        _learn(amounts, pool, amount)
-    return score
+@inlined
+def _tell_spend(
+    amounts: Record, pool: Record, resolution: float, verdicts: Verdicts, row: int, field: int
+) -> None:
+    spree, detail = amounts.spree, verdicts.detail[row]
+    verdicts.reason[row], verdicts.span[row] = Reason.SPEND.value, spree.events
+    verdicts.blame[row, field] += verdicts.score[row]
+    verdicts.usual[row] = np.sign(spree.total) * np.exp(spree.median)
+    verdicts.size[row] = size_of(amounts, pool, np.log(abs(spree.total)))
+    seconds = max(spree.last - spree.first, resolution)
+    detail[0], detail[1], detail[2] = spree.total, seconds, spree.usual_gap
 
 
 @kernel
 def _score_runs(runs: Runs, verdicts: Verdicts) -> None:
-    pools = runs.shared
+    pools, categories = runs.shared, runs.categories.shape[1]
     for run in range(len(runs.states)):
         width = runs.values.shape[1]
         while width and pools[run, width - 1] == 0:
             width -= 1
-        pace = array_at(runs.states[run] + width * _FIELD_BYTES, 1, PACE)[0]
-        pace_pool = array_at(pools[run, -1], 1, PACE_POOL)[0]
-        fields = array_at(runs.states[run], width, _AMOUNTS)
+        fields = array_at(runs.states[run], width, AMOUNTS)
+        own, shared = runs.states[run] + width * _FIELD_BYTES, pools[run, -1]
+        pace, pace_pool = array_at(own, 1, PACE)[0], array_at(shared, 1, PACE_POOL)[0]
+        known = array_at(own + _PACE_BYTES, categories, KNOWN_VALUES)
+        value_pools = array_at(shared + _PACE_POOL_BYTES, categories, VALUE_POOL)
         for row in range(runs.starts[run], runs.starts[run + 1]):
-            worst = np.nan
+            worst, most_spend, spent_in, largest = np.nan, 0.0, 0, 0.0
             for field in range(width):
-                pool = array_at(pools[run, field], 1, _POOL)[0]
-                score = _judge_amount(fields[field], pool, runs, verdicts, row, field)
+                amounts, pool = fields[field], array_at(pools[run, field], 1, AMOUNT_POOL)[0]
+                spend, large = _judge_spend(amounts, pool, pace, pace_pool, runs, row, field)
+                if spend > most_spend:
+                    most_spend, spent_in = spend, field
+                score = judge_amount(amounts, pool, runs, verdicts, row, field)
                 verdicts.blame[row, field] = 0.0 if np.isnan(score) else score
                 worst = score if np.isnan(worst) or score > worst else worst
-            detail: Floats = verdicts.detail[row]
-            burst = burst_score(pace, pace_pool, runs.times[row], runs.learn[row], detail)
+                largest = max(largest, large)
+            burst = burst_score(
+                pace, pace_pool, runs.times[row], runs.learn[row], verdicts.detail[row]
+            )
             is_burst = burst > 0 and not worst >= burst
             verdicts.score[row] = burst if is_burst else worst
             verdicts.size[row] *= not is_burst
             verdicts.reason[row] = Reason.BURST.value if is_burst else Reason.AMOUNT.value
+            _judge_categories(known, value_pools, runs, verdicts, row, largest)
+            # A rare value has this one chance to be told, and a spree will have more.
+            is_rare = verdicts.reason[row] == Reason.CATEGORY.value and verdicts.score[row] > 1
+            if _takes_over(verdicts, row, most_spend) and not is_rare:
+                pool = array_at(pools[run, spent_in], 1, AMOUNT_POOL)[0]
+                _tell_spend(fields[spent_in], pool, pace_pool.resolution, verdicts, row, spent_in)
+
+
+def _with_categories(head: np.dtype, each: np.dtype, count: int) -> np.dtype:
+    members = {name: head[name] for name in head.names or ()}
+    return record_type(**members, categories=(each, (count,)))
 
 
 class TransactionDetector(Detector):
     """Keys share their partition's pools, so none may see another's later events."""
 
-    field_type, key_type = _AMOUNTS, PACE
-    shared_field_type, shared_type = _POOL, PACE_POOL
+    field_type, shared_field_type = AMOUNTS, AMOUNT_POOL
     highest_score = 100.0
     in_arrival_order = judges_young_keys = standalone_alerts = True
+
+    def __init__(self, categories: int) -> None:
+        self.key_type = _with_categories(PACE, KNOWN_VALUES, categories)
+        self.shared_type = _with_categories(PACE_POOL, VALUE_POOL, categories)
 
     def score(self, runs: Runs, verdicts: Verdicts) -> None:
         _score_runs(runs, verdicts)

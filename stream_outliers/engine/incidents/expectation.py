@@ -46,6 +46,8 @@ def expectation_of(
     last, silence = alerts[-1], 0.0
     if last.reason == "fleet":
         raise InputError("a fleet incident has no key; mark those of its keys, or add a mute")
+    if last.reason == "category":
+        raise InputError("a category's value alerts only once for a key, so it needs no marking")
     if last.reason == "silent":
         if last.fields:
             raise InputError("a field's absence cannot be expected; add a mute with its `fields`")

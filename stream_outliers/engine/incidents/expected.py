@@ -12,7 +12,7 @@ from stream_outliers.engine.incidents.open_incidents import Event
 
 _PAUSE_ROUNDS = 8  # this many of each field's events without a departure end a repeat
 _ECHO_EVENTS = 96  # for this long afterwards, a stretch of events may look strange for it
-_DISTINCT = {"stuck", "limit", "burst"}  # like no other reason
+_DISTINCT = {"stuck", "limit", "burst", "spend", "category"}  # like no other reason
 
 
 class Repeat(Struct):
@@ -63,7 +63,7 @@ class Expected:
     def _compare(
         self, expectation: Expectation, event: Event, number: int, detector: str, finding: Finding
     ) -> list[str]:
-        names, values, verdicts, row = finding
+        names, values, verdicts, row, _ = finding
         lead, reason = int(verdicts.blame[row].argmax()), Reason(verdicts.reason[row]).label
         is_unlike = reason in _DISTINCT and reason not in expectation.reasons
         if is_unlike or names[lead] not in expectation.departures:

@@ -14,6 +14,7 @@ from stream_outliers.detectors.reasons import MEANINGS, Reason
 _MOST_FIELDS = 8
 _LEAST_SHARE = 0.02
 _CONSTANT = 1e-10  # a range narrower than this share of its values is only rounding
+_UNITS = ((86_400, "days"), (3600, "h"), (60, "min"), (1, "s"))
 _ENDINGS = {
     "recovered": "is back to normal, and is now",
     "new_baseline": "has settled at a new baseline, and is now",
@@ -28,6 +29,7 @@ class Finding(NamedTuple):
     values: Sequence[float]
     verdicts: Verdicts
     row: int
+    category: tuple[str, str] | None = None  # the name and the text of the one that is to blame
 
 
 class Explanation(NamedTuple):
@@ -45,6 +47,11 @@ def number(value: float, grain: float = inf) -> str:
     if 4 <= magnitude < 15:
         return f"{value:,.{max(digits - magnitude - 1, 0)}f}"
     return f"{value:.{digits}g}"
+
+
+def duration(seconds: float) -> str:
+    length, unit = next((u for u in _UNITS if seconds >= 2 * u[0]), _UNITS[-1])
+    return f"{seconds / length:.3g} {unit}"
 
 
 def _rounded(low: float, high: float) -> tuple[float, float]:
@@ -108,6 +115,7 @@ def explain(finding: Finding) -> Explanation:
     above = lead.value > lead.expected[1]
     grain = abs(lead.value - lead.expected[above])
     measured_grain = min(abs(measured - low), abs(measured - high))
+    category, text = finding.category or ("", "")
     summary = MEANINGS[reason].sentence.format(
         name=name,
         value=number(lead.value, inf if reason == Reason.STUCK else grain),
@@ -118,6 +126,12 @@ def explain(finding: Finding) -> Explanation:
         usual=_span(low, high, measured_grain),
         low=number(low, measured_grain),
         high=number(high, measured_grain),
+        events=finding.verdicts.span[finding.row],
+        typical=number(finding.verdicts.usual[finding.row]),
+        low_time=duration(low),
+        high_time=duration(high),
+        category=category,
+        text=repr(text),
     )
     return Explanation(reason.label, fields, summary)
 

@@ -24,6 +24,7 @@ from stream_outliers.detectors.reasons import KINDS
 from stream_outliers.engine.incidents.explain import (
     Explanation,
     Finding,
+    duration,
     explain,
     explain_ending,
     explain_lasting,
@@ -34,8 +35,6 @@ from stream_outliers.engine.incidents.lifecycle import Change, Transition
 from stream_outliers.engine.incidents.severity import is_critical_at_once
 
 SILENCE = "silence"
-
-_UNITS = ((86_400, "days"), (3600, "h"), (60, "min"), (1, "s"))
 
 
 class Event(NamedTuple):
@@ -48,11 +47,6 @@ class Event(NamedTuple):
     time: float
     part: int = 0  # its place among the events of one message
     context: dict[str, str] | None = None
-
-
-def _duration(seconds: float) -> str:
-    length, unit = next((u for u in _UNITS if seconds >= 2 * u[0]), _UNITS[-1])
-    return f"{seconds / length:.3g} {unit}"
 
 
 class OpenIncidents:
@@ -93,7 +87,8 @@ class OpenIncidents:
     def standalone(self, event: Event, detector: str, kind: int, finding: Finding) -> Alert:
         alert = self._opening(event, detector, explain(finding), KINDS[kind], _score(finding))
         critical = is_critical_at_once(finding.verdicts, finding.row)
-        return replace(alert, standalone=True, severity=_severity(critical))
+        context = alert.context | dict([finding.category] if finding.category else [])
+        return replace(alert, standalone=True, severity=_severity(critical), context=context)
 
     def record(
         self, event: Event, detector: str, transition: Transition, finding: Finding, course: Record
@@ -125,7 +120,7 @@ class OpenIncidents:
 
     def fall_silent(self, last: Event, typical_gap: float) -> Alert:
         """Made from the key's last event alone, so it is the same whenever it is noticed."""
-        summary = f"has stopped reporting; it usually reports every {_duration(typical_gap)}"
+        summary = f"has stopped reporting; it usually reports every {duration(typical_gap)}"
         explanation = Explanation("silent", {}, f"{last.key or 'the stream'} {summary}")
         return self.keep(last.slot, self._opening(last, SILENCE, explanation, "collective", 1.0))
 
@@ -135,7 +130,7 @@ class OpenIncidents:
         if latest.severity == "critical":
             return []
         time = latest.started and latest.started + timedelta(seconds=seconds)
-        summary = f"{latest.key or 'the stream'} has not reported for {_duration(seconds)}"
+        summary = f"{latest.key or 'the stream'} has not reported for {duration(seconds)}"
         return [self.keep(slot, escalated(latest, time, summary))]
 
     def end_silence(self, event: Event) -> Alert:

@@ -1,6 +1,7 @@
 """A batch on its way through the engine."""
 
 from functools import cached_property
+from zlib import crc32
 
 import numpy as np
 
@@ -82,6 +83,15 @@ class Arrivals:
 
     def context(self, row: int) -> dict[str, str]:
         return context_at(self.batch.texts, self._state.stream.context, row)
+
+    def categories(self, rows: Ints) -> Ints:
+        """`Runs.categories`. The hash of no text is 0, and snapshots rest on the others."""
+        names = self._state.stream.categories
+        codes = np.zeros((len(rows), len(names)), np.int64)
+        for index, name in enumerate(names):
+            if (texts := self.batch.texts.get(name)) is not None:
+                codes[:, index] = list(map(crc32, map(str.encode, texts[rows].tolist())))
+        return codes
 
     def event(self, row: int) -> Event:
         batch = self.batch

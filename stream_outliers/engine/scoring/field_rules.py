@@ -9,8 +9,10 @@ from stream_outliers.detectors.reasons import (
     BY_MEASURED,
     BY_NOTHING,
     BY_SIZE_ALONE,
+    BY_TOTAL,
     ENDS_BY_LEVEL,
     MEANINGS,
+    PLAIN_REASON,
     Reason,
     by_reason,
 )
@@ -30,6 +32,8 @@ def _is_excused(rule: Record, verdicts: Verdicts, row: int, index: int, value: f
         return high - low < rule.min_change and abs(value - (low + high) / 2) < rule.min_change
     if direction == BY_MEASURED:
         value, low, high = verdicts.detail[row, 0], verdicts.detail[row, 1], verdicts.detail[row, 2]
+    elif direction == BY_TOTAL:
+        value, low, high = verdicts.detail[row, 0], verdicts.usual[row], verdicts.usual[row]
     change = value - (low + high) / 2
     return change * rule.direction < 0 or abs(change) < rule.min_change
 
@@ -49,8 +53,7 @@ def excuse_changes(
                 rules[numbers[run, lead]], verdicts, row, lead, runs.values[row, lead]
             ):
                 continue
-            if verdicts.reason[row] != Reason.AMOUNT.value:
-                verdicts.reason[row] = Reason.EXTREME.value
+            verdicts.reason[row] = PLAIN_REASON[verdicts.reason[row]]
             verdicts.span[row], worst = 1, 0.0
             for index in range(width):
                 low, high = verdicts.low[row, index], verdicts.high[row, index]

@@ -98,4 +98,6 @@ class Grouper:
         )  # fmt: skip
         if count < size:
             runs = Runs._make([*runs[:2], *(column[:count] for column in runs[2:])])
+        if state.stream.categories:
+            runs = runs._replace(categories=arrivals.categories(rows[:count]))
         return Group(layout, slots, numbers, runs, rows[:count])

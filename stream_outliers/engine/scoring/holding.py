@@ -4,7 +4,7 @@ import numpy as np
 
 from stream_outliers.arrays import Floats, Ints
 from stream_outliers.detectors.contract import Verdicts
-from stream_outliers.detectors.reasons import Reason
+from stream_outliers.detectors.reasons import PLAIN_REASON, Reason
 
 
 def hold_back(values: Floats, verdicts: Verdicts, rows: Ints, held: Ints) -> tuple[Ints, Ints]:
@@ -26,8 +26,7 @@ def hold_back(values: Floats, verdicts: Verdicts, rows: Ints, held: Ints) -> tup
     lead, worst = reach.argmax(axis=1), reach.max(axis=1)
 
     verdicts.score[rows] = np.where(worst > 1, np.minimum(verdicts.score[rows], worst), np.nan)
-    plain = np.where(reasons == Reason.AMOUNT, Reason.AMOUNT, Reason.EXTREME)
-    verdicts.reason[rows] = np.where(is_limit, Reason.LIMIT, plain)
+    verdicts.reason[rows] = np.where(is_limit, Reason.LIMIT, PLAIN_REASON[reasons])
     verdicts.usual[rows] = verdicts.rest[rows] = np.nan
     verdicts.blame[rows], verdicts.span[rows] = reach, 1
     verdicts.size[rows] = np.where(high > low, reach, 0)[np.arange(len(rows)), lead] / 2

@@ -195,4 +195,9 @@ class Scorer:
                 sent = float(arrivals.batch.values[group.rows[row], column])
                 wind_back(verdicts, row, index, values[index] - sent)
                 values[index] = sent
-        return Finding(names, values, verdicts, row)
+        if verdicts.reason[row] != Reason.CATEGORY:
+            return Finding(names, values, verdicts, row)
+        name = self._state.stream.categories[int(verdicts.detail[row, 0])]
+        return Finding(
+            names, values, verdicts, row, (name, arrivals.batch.texts[name][group.rows[row]])
+        )

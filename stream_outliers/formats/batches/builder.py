@@ -98,7 +98,7 @@ class BatchBuilder:
             np.zeros(len(positions), np.int64),
             positions,
         )
-        batch.texts = {name: _texts(name, table, len(batch)) for name in self._reading.context}
+        batch.texts = {name: _texts(name, table, len(batch)) for name in self._reading.text_names}
         if self.times.parser.met_repeated_hour:
             batch.second_times = self.times.find(table, positions, kafka.times, {}, fold=1)
         batch = WideBatch.of(batch, more) if more else batch

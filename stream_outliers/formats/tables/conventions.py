@@ -45,6 +45,8 @@ def for_table(reading: Reading, table: Columns, separator: str | None) -> Readin
         require_column(name, table, "the time")
     for name in reading.context:
         require_column(name, table, "the context")
+    for name in reading.categories:
+        require_column(name, table, "a category")
     if (roles := Roles(reading)).pair(table) is None:
         for name in reading.fields or ():
             if not names.matches(name, table):
@@ -111,7 +113,7 @@ def _with_units(reading: Reading, table: Columns) -> Reading:
 
 
 def _with_whole_names(reading: Reading, table: Columns) -> Reading:
-    roles = ("key", "time", "fields", "ignore", "context")
+    roles = ("key", "time", "fields", "ignore", "context", "categories")
     lists = {role: it for role in roles if isinstance(it := getattr(reading, role), tuple)}
     return replace(reading, **{role: names.rejoined(it, table) for role, it in lists.items()})
 

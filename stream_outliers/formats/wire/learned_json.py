@@ -39,7 +39,7 @@ class LearnedDecoder:
 
     def __init__(self, flattener: Flattener, roles: Roles) -> None:
         self._flattener, self._roles = flattener, roles
-        self._exact = set(map(folded, (*roles.reading.key_names, *roles.reading.context)))
+        self._exact = set(map(folded, (*roles.reading.key_names, *roles.reading.text_names)))
         self._tree: Tree = {}
         self._leaves: list[tuple[str, str, frozenset[type]]] = []
         self._decode: Callable[[Any], Any] | None = None

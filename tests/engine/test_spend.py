@@ -1,0 +1,148 @@
+"""Sprees: amounts that are each ordinary enough, and together far above a card's habit."""
+
+from math import exp, log
+
+import numpy as np
+import pytest
+
+from stream_outliers.detectors.transaction import spend
+from tests.engine.test_transactions import DAY, cards, charges, warm_engine
+from tests.events import START, batch_of, engine_of, in_pieces
+
+HABIT = [20, 31, 14, 25, 11, 38, 18, 22, 16, 29] * 3
+
+
+def after_a_month(amounts, gaps, sign=1, **settings):
+    """Each alert by its place among these amounts, which follow thirty daily ones."""
+    engine = engine_of(preset="transaction", **settings)
+    engine.process(cards())
+    gaps = [DAY] * 31 + list(np.broadcast_to(gaps, len(amounts) - 1))
+    alerts = engine.process(charges(sign * np.array(HABIT + amounts), gaps))
+    return {alert.source.offset - len(HABIT): alert for alert in alerts}
+
+
+def naive_scores(amounts, times, habit, usual_gap):
+    """Each spree as a list, with its log odds summed anew."""
+    spree, scores = [], []
+    for amount, time in zip(amounts, times, strict=True):
+        large = 2 * min((log(abs(amount)) - habit.ordinary) / habit.spread, 3.5) - 2
+        score = 0.0
+        if spree:
+            gap = (time - spree[-1][1] + 1) / usual_gap
+            rate = 1 / 1.781
+            quick, slow = 18 * rate * exp(-18 * rate * gap), rate * exp(-rate * gap)
+            soon = log(quick / (0.2 * quick + 0.8 * slow)) if gap <= 0.5 else -np.inf
+            further, before = min(large, 0.8 * large), sum(odds for *_, odds in spree)
+            if amount * spree[0][0] > 0 and len(spree) < 32 and before + soon + min(large, 0) > 0:
+                spree.append((amount, time, soon + further))
+                if large > 0 and soon + further > 2:
+                    score = ((before + soon + further) / log(1e5)) ** 2
+            else:
+                spree = []
+        if not spree and large > 0:
+            spree = [(amount, time, large)]
+        scores.append((score, sum(each for each, *_ in spree)))
+    return scores
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_scores_and_totals_are_those_of_a_naive_spree(seed):
+    rng, habit = np.random.default_rng(seed), spend.Habit(3.0, 3.125, 0.5)
+    amounts = rng.lognormal(3.6, 0.8, 3000) * rng.choice([1, -1], 3000, p=[0.98, 0.02])
+    times = np.cumsum(rng.exponential(rng.choice([100, 8000], 3000, p=[0.85, 0.15])))
+    spree, pool = np.zeros(1, spend.SPREE)[0], np.zeros(1, spend.SPREE_POOL)[0]
+    pool["in_sessions"], found = 0.2, []
+    for amount, time in zip(amounts, times, strict=True):
+        score = spend.spend_score(spree, pool, amount, time, 1.0, False)
+        if not spree["events"] and spend.largeness(habit, amount) > 0:
+            spend.begin_spree(spree, habit, amount, time, 10_000.0)
+        found.append((score, spree["total"] if spree["events"] else 0))
+    assert sum(score > 1 for score, _ in found) > 100
+    np.testing.assert_allclose(found, naive_scores(amounts, times, habit, 10_000), rtol=1e-4)
+
+
+@pytest.mark.parametrize(("resolution", "share"), [(1.0, 0.4), (3000.0, 0.0)])
+def test_the_pool_learns_how_often_keys_pay_in_sessions_if_times_can_show_it(resolution, share):
+    rng, habit = np.random.default_rng(0), spend.Habit(3.0, 3.0, 0.5)
+    spree, pool = np.zeros(1, spend.SPREE)[0], np.zeros(1, spend.SPREE_POOL)[0]
+    for gap in rng.exponential(rng.choice([1000, 18_000], 3000, p=[0.4, 0.6])):
+        spend.begin_spree(spree, habit, 100.0, 0.0, 10_000.0)
+        spend.spend_score(spree, pool, 100.0, gap, resolution, True)
+    assert pool["in_sessions"] == pytest.approx(share, abs=0.05)
+    assert pool["widening"]["extra"] > 0.5  # as so many came near the line
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_drained_card_alerts_soon_then_pages_and_is_told_in_money(sign):
+    alerts = after_a_month([90, 100, 80, 110, 95, 105], 600, sign)
+    assert list(alerts)[-4:] == [2, 3, 4, 5]
+    assert {(alert.kind, alert.reason) for alert in alerts.values()} == {("collective", "spend")}
+    assert (alerts[2].severity, alerts[5].severity) == ("warning", "critical")
+    assert alerts[5].summary.startswith(
+        f"amount totals {sign * 580} in 6 transactions within 50 min; "
+        f"they are usually about {sign * 20.98} each and 2"
+    )
+
+
+@pytest.mark.parametrize(
+    ("amounts", "gaps"),
+    [
+        ([90, 100, 80, 110, 95, 105], DAY),
+        ([20, 28, 15, 24], 600),
+        ([90, -90, 90, -90], 600),
+    ],
+    ids=["large but slow", "quick but ordinary", "refunded"],
+)
+def test_what_is_no_spree(amounts, gaps):
+    assert after_a_month(amounts, gaps) == {}
+
+
+def test_one_huge_amount_makes_no_spree_of_its_neighbours():
+    alerts = after_a_month([9000, 35, 20], 600)
+    assert {at: alert.reason for at, alert in alerts.items()} == {0: "amount"}
+
+
+def test_the_owners_next_payments_are_not_part_of_the_drain():
+    assert max(after_a_month([100] * 4 + [18, 45], [600] * 3 + [1800, 5 * 3600])) == 3
+
+
+def test_a_young_card_keeps_the_habit_that_it_had_before_the_drain():
+    alerts = warm_engine().process(charges([20, 25, 18] + [130] * 6, [DAY] * 4 + [1200] * 5))
+    assert (alerts[-1].source.offset, alerts[-1].reason) == (8, "spend")
+
+
+def test_a_cards_regular_bills_become_its_habit():
+    month = HABIT[:10] * 2 + [110, 90, 120, 100]
+    alerts = warm_engine().process(charges(month * 5, ([DAY] * 21 + [60] * 3) * 5))
+    assert {alert.source.offset // len(month) for alert in alerts} <= {0, 1}
+    assert alerts[0].reason == "spend"
+
+
+def test_direction_min_change_and_mutes_apply_to_the_total():
+    drain = [100] * 5
+    assert 2 in after_a_month(drain, 600, field={"amount": {"direction": "up"}})
+    assert after_a_month(drain, 600, field={"amount": {"direction": "down"}}) == {}
+    assert list(after_a_month(drain, 600, field={"amount": {"min_change": 450}})) == [4]
+    assert after_a_month(drain, 600, mute=[{"keys": "new"}]) == {}
+
+
+def test_shopping_trips_that_all_cards_make_are_quiet_and_a_drain_among_them_is_not():
+    base, rng = cards(30_000, 1000), np.random.default_rng(2)
+    rows = np.repeat(np.arange(len(base)), rng.geometric(0.5, len(base)))
+    times = base.times[rows] + rng.exponential(600, len(rows))
+    amounts = base.values[rows, 0] ** 0.7 * rng.lognormal(1, 0.35, len(rows))
+    order, engine = np.argsort(times), engine_of(preset="transaction")
+    trips = batch_of({"amount": amounts}, np.array(base.keys)[rows].tolist(), times).take(order)
+    assert sum(alert.reason == "spend" for alert in engine.process(trips)) <= 15
+    alerts = engine.process(charges(HABIT + [130] * 7, [DAY] * 31 + [600] * 6))
+    assert alerts[-1].reason == "spend"
+
+
+def test_a_spree_goes_on_across_batches_restores_and_late_events():
+    waits = np.cumsum([DAY] * 31 + [600, 600, -900, 1500, 600])
+    batch = batch_of({"amount": HABIT + [100] * 6}, "new", START + 30 * DAY + waits)
+    whole, before, after = warm_engine().process(batch), warm_engine(), warm_engine()
+    alerts = in_pieces(before, batch.take(slice(33)), range(1, 33))
+    after.load(0, before.save(0))
+    assert alerts + after.process(batch.take(slice(33, None))) == whole
+    assert "totals 600 in 6 transactions within 40 min" in whole[-1].summary
