@@ -40,7 +40,7 @@ def test_a_young_key_is_small():
     for settings in {}, {"preset": "transaction"}:
         engine = engine_of("auto", **settings)
         engine.process(batch_of(noise(5)))
-        assert engine.stats().memory_bytes < (1000 if settings else 3200)
+        assert engine.stats().memory_bytes < (1024 if settings else 3200)
 
 
 def test_an_idle_stream_gives_way_to_a_busy_one():

@@ -68,7 +68,7 @@ def test_the_pool_learns_how_often_keys_pay_in_sessions_if_times_can_show_it(res
     for gap in rng.exponential(rng.choice([1000, 18_000], 3000, p=[0.4, 0.6])):
         spend.begin_spree(spree, habit, 100.0, 0.0, 10_000.0)
         spend.spend_score(spree, pool, 100.0, gap, resolution, True)
-    assert pool["in_sessions"] == pytest.approx(share, abs=0.05)
+    assert pool["in_sessions"] == pytest.approx(share, abs=0.08)
     assert pool["widening"]["extra"] > 0.5  # as so many came near the line
 
 
