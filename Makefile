@@ -17,11 +17,13 @@ test-bounds: .venv/.tools
 test-kafka: .venv/.tools
 	$(BIN)/pytest -n 2 --dist loadfile --apache-kafka tests/apache tests/kafka $(ARGS)
 
+# Needs Biome, which .ci/install-tools installs.
 lint: .venv/.tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	PATH="$$PATH:.tools/bin" biome ci --error-on-warnings
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -16,6 +16,7 @@ import numpy as np
 
 from stream_outliers.config.stream import Stream
 from stream_outliers.engine.engine import Engine
+from stream_outliers.events import StreamStatus
 from stream_outliers.formats.messages import MessageReader
 from stream_outliers.observe.live import LiveFeed
 from stream_outliers.offline.explore.analysis import analyse
@@ -24,6 +25,8 @@ from stream_outliers.offline.explore.dataset import Dataset
 from stream_outliers.offline.report import ScanReport
 
 EVENTS = 1_000_000
+ALL_DRAWN = """() => document.querySelector(".plot[data-shown]")
+    && !document.querySelector(".plot[aria-busy=true]")"""
 
 
 def polls(keys, size):
@@ -36,17 +39,21 @@ def polls(keys, size):
         yield list(map(msgspec.json.encode, events)), np.zeros(size, np.int64), np.array(rows)
 
 
-def seconds_to_first_chart(path):
+def seconds_to_open(path):
     if not (chromium := shutil.which("chromium")):
         return "not measured"
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
-        start = time.perf_counter()
-        page.goto(path.as_uri())
-        page.wait_for_selector(".plot[data-shown]")
-        return f"{time.perf_counter() - start:.1f} s"
+        browser, seconds = playwright.chromium.launch(executable_path=chromium), []
+        for _ in range(5):
+            page = browser.new_page()  # with nothing cached
+            start = time.perf_counter()
+            page.goto(path.as_uri())
+            page.wait_for_function(ALL_DRAWN)
+            seconds.append(time.perf_counter() - start)
+            page.close()
+        return f"{np.median(seconds):.1f} s"
 
 
 def report_row(stream, keys, path):
@@ -58,7 +65,7 @@ def report_row(stream, keys, path):
         for batch, alerts, trace in traced:
             report.add(stream.name, batch, trace, alerts)
     cost, size = time.process_time() - start, path.stat().st_size / 1e6
-    return f"| {keys:,} | {cost:.1f} s | {size:.1f} MB | {seconds_to_first_chart(path)} |"
+    return f"| {keys:,} | {cost:.1f} s | {size:.1f} MB | {seconds_to_open(path)} |"
 
 
 def live_row(stream, keys):
@@ -75,6 +82,9 @@ def live_row(stream, keys):
         alerts, trace = watched.trace(batch)
         feed.traced(stream.name, batch, trace)
         feed.alerted(alerts)
+        if poll[2][0] % 100_000 == 0:  # once a second, at that many events a second
+            held = watched.stats(), watched.open_incidents()
+            feed.status(stream.name, StreamStatus(*held, partitions=1, lag=0, snapshot_age=0))
         marks.append(time.process_time())
         if poll[2][0] >= EVENTS // 2:
             spent += np.diff(marks) * 2e6 / EVENTS
@@ -101,7 +111,7 @@ def main():
     stream = msgspec.convert(settings, Stream)
 
     print("### Scan report of a million rows\n")
-    print("| Keys | CPU to write | Size | Open to first chart |\n| --- | --- | --- | --- |")
+    print("| Keys | CPU to write | Size | Open and draw |\n| --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as folder:
         for keys in (1, 1_000):
             print(report_row(stream, keys, Path(folder, "report.html")))

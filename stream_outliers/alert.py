@@ -14,6 +14,8 @@ Severity = Literal["warning", "critical"]
 Kind = Literal["point", "contextual", "collective"]
 Outcome = Literal["recovered", "new_baseline", "expired", "reset"]
 
+MOST_KEYS_NAMED = 100
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -77,6 +79,7 @@ class Alert(Struct, frozen=True, kw_only=True):
     events_outside: int | UnsetType = UNSET  # flagged events outside the range in `worst`
     outcome: Outcome | UnsetType = UNSET
     standalone: bool | UnsetType = UNSET  # true on an `open` that no `resolved` will follow
+    keys: list[str] | UnsetType = UNSET  # of a fleet: those that opened it, up to MOST_KEYS_NAMED
 
     def __post_init__(self) -> None:
         if self.peak < self.score:  # the alerts of 0.1.0 have no peak

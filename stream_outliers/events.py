@@ -38,6 +38,7 @@ class StreamStatus(NamedTuple):
     partitions: int
     lag: int  # messages
     snapshot_age: float  # seconds since the oldest partition's last snapshot, or its assignment
+    topic_partitions: int = 0  # that the topic has, whoever holds them
 
 
 class Observer:
@@ -57,7 +58,10 @@ class Observer:
         return False
 
     def traced(self, stream: str, batch: Batch, trace: Trace) -> None:
-        """The scores and expected bands of a batch. Called before its alerts are reported."""
+        """The scores and expected bands of a batch. Called before its alerts are reported.
+
+        History and replays are traced too, so an event may come more than once.
+        """
 
     def alerted(self, alerts: Sequence[Alert]) -> None:
         """These alerts were handed to the producer. Muted replays are left out."""

@@ -2,11 +2,25 @@
 
 from datetime import datetime
 from typing import Self
+from zoneinfo import ZoneInfo
 
 from msgspec import UNSET, Struct
 
-from stream_outliers.alert import Alert, FieldEvidence, Kind, Outcome, Severity, Worst, cause_of
+from stream_outliers.alert import (
+    MOST_KEYS_NAMED,
+    Alert,
+    FieldEvidence,
+    Kind,
+    Outcome,
+    Severity,
+    Worst,
+    cause_of,
+    lead_field,
+)
 from stream_outliers.engine.incidents.explain import number
+
+# These are not scored, so their peak says nothing of how much they matter.
+_PRECEDENCE = {"fleet": 2, "limit": 1}
 
 
 class Moment(Struct, frozen=True):
@@ -22,7 +36,10 @@ class Moment(Struct, frozen=True):
 
 
 class Incident(Struct, kw_only=True):
-    """`reason` and `summary` are what opened it, and `score` is its peak. `story` tells it all."""
+    """`kind`, `reason`, `summary` and `fields` are what opened it, and `score` is its peak.
+
+    `story` tells it all, with times in `zone`.
+    """
 
     id: str
     stream: str
@@ -34,6 +51,9 @@ class Incident(Struct, kw_only=True):
     fields: dict[str, FieldEvidence]
     started: float | None
     opened: Moment
+    zone: str = "UTC"
+    later_fields: tuple[str, ...] = ()  # not blamed at the opening, and most to blame since
+    members: tuple[str, ...] = ()  # a fleet's keys
     severity: Severity = "warning"
     score: float = 0.0
     became: str = ""  # what it turned out to be, such as a stuck sensor
@@ -44,7 +64,7 @@ class Incident(Struct, kw_only=True):
     story: str = ""
 
     @classmethod
-    def of(cls, alert: Alert) -> Self:
+    def of(cls, alert: Alert, zone: str = "UTC") -> Self:
         """The incident as its first known alert tells it, which need not be its `open`."""
         opened, cause = Moment.of(alert), cause_of(alert)
         incident = cls(
@@ -58,6 +78,8 @@ class Incident(Struct, kw_only=True):
             fields=alert.fields,
             started=_seconds(alert.started),
             opened=opened,
+            zone=zone,
+            members=tuple(alert.keys or ()),
             ended=opened if alert.standalone is True else None,
         )
         incident.follow(alert)
@@ -71,19 +93,31 @@ class Incident(Struct, kw_only=True):
         if alert.severity == "critical":
             self.severity = alert.severity
         if alert.worst and not self._opened_with(alert.worst):
-            self.worst = _describe(alert.worst)
+            self.worst = _describe(alert.worst, self.zone)
+            self._blame(alert.worst.field)
         if alert.outcome is not UNSET:
             self.ended, self.outcome, self.ending = Moment.of(alert), alert.outcome, alert.summary
         elif alert.status == "update":
-            self.kind, self.fields = alert.kind, alert.fields | self.fields
+            self._blame(lead_field(alert))
             if alert.kind == "collective" and alert.reason not in (self.reason, "unexpected"):
                 self.became = alert.summary
         parts = {"": self.summary, "then ": self.became, "at worst, ": self.worst}
         parts["in the end, "] = self.ending.partition(" (was: ")[0]
         self.story = "; ".join(lead + part for lead, part in parts.items() if part)
 
-    def gravity(self) -> tuple[bool, float]:
-        return self.severity == "critical", self.score
+    def enlist(self, alert: Alert) -> None:
+        """Take in any alert of this fleet's stream. A key that alerts while it is open joins it."""
+        joins = alert.status == "open" and not self.ended and len(self.members) < MOST_KEYS_NAMED
+        if joins and alert.key is not None and alert.key not in self.members:
+            self.members += (alert.key,)
+
+    def gravity(self) -> tuple[bool, int, float]:
+        """Sorts incidents by how much they matter."""
+        return self.severity == "critical", _PRECEDENCE.get(self.reason, 0), self.score
+
+    def _blame(self, field: str) -> None:
+        if field and field not in (*self.fields, *self.later_fields):
+            self.later_fields += (field,)
 
     def _opened_with(self, worst: Worst) -> bool:
         first = self.fields.get(worst.field)
@@ -93,9 +127,9 @@ class Incident(Struct, kw_only=True):
         )
 
 
-def _describe(worst: Worst) -> str:
+def _describe(worst: Worst, zone: str) -> str:
     grain = min(abs(worst.value - edge) for edge in worst.expected)
-    when = f" at {worst.time:%Y-%m-%d %H:%M:%S} UTC" if worst.time else ""
+    when = f" at {worst.time.astimezone(ZoneInfo(zone)):%F %T} {zone}" if worst.time else ""
     return f"{worst.field} was {number(worst.value, grain)}{when}"
 
 

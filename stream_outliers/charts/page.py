@@ -1,7 +1,9 @@
 """One HTML document with its styles, scripts and data inside."""
 
 import base64
-import hashlib
+import posixpath
+import re
+import secrets
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
@@ -13,20 +15,16 @@ from stream_outliers.errors import InputError, RunError
 
 View = Literal["scan", "live", "explore"]
 
-_PLOT = ("dom", "axes", "gestures", "plot")
-_BROWSER = (*_PLOT, "series", "incidents", "timeline", "browser")
-# The scripts of a page are joined in this order, and share one scope.
-_SCRIPTS: dict[View, tuple[str, ...]] = {
-    "scan": (*_BROWSER, "scan"),
-    "live": (*_BROWSER, "live"),
-    "explore": (*_PLOT, "scatter", "figures", "curves", "explore"),
-}
+_IMPORT = re.compile(r'(?<= from ")\.\.?/[\w./]+\.js(?=";)')
 
+# Plotly writes style sheets of its own. With no address to fetch from, a style can leak nothing.
 _DOCUMENT = """\
 <!doctype html>
 <html lang="en">
 <meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="{policy}">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; \
+script-src 'nonce-{nonce}'; style-src 'unsafe-inline'; img-src data:; \
+connect-src '{reach}'; base-uri 'none'">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <link rel="icon" href="data:,">
 <title>stream-outliers</title>
@@ -35,7 +33,9 @@ _DOCUMENT = """\
 <noscript>This page draws its charts with JavaScript.</noscript>
 <script type="application/json" id="data">{data}</script>
 {blocks}
-<script type="module">{script}</script>
+<script nonce="{nonce}">{plotly}</script>
+<script nonce="{nonce}" type="importmap">{import_map}</script>
+<script nonce="{nonce}" type="module">import "{view}/main.js";</script>
 </html>
 """
 
@@ -45,22 +45,16 @@ def render_page(view: View, data: object = None, blocks: Sequence[bytes] = ()) -
 
     Users' text enters only as JSON, and the page's policy lets no other script run.
     """
-    style = _asset("page.css")
-    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS[view])
-    reach = "self" if view == "live" else "none"
-    policy = (
-        f"default-src 'none'; script-src {_hash_source(script)}; style-src {_hash_source(style)}; "
-        f"img-src data:; connect-src '{reach}'; base-uri 'none'"
-    )
     return _DOCUMENT.format(
         view=view,
-        policy=policy,
-        style=style,
-        script=script,
-        data=msgspec.json.encode(data).decode().replace("<", "\\u003c"),
+        nonce=secrets.token_hex(16),
+        reach="self" if view == "live" else "none",
+        style=_asset("page.css"),
+        plotly=files("plotly").joinpath("package_data", "plotly.min.js").read_text("utf-8"),
+        import_map=_json({"imports": _modules(f"{view}/main.js")}),
+        data=_json(data),
         blocks="\n".join(
-            f'<script type="text/plain" class="block">{base64.b64encode(block).decode()}</script>'
-            for block in blocks
+            f'<script type="text/plain" class="block">{_base64(block)}</script>' for block in blocks
         ),
     ).encode()
 
@@ -84,9 +78,31 @@ def write_page(path: str, page: bytes) -> None:
         raise RunError(f"cannot write {path}: {error.strerror}") from error
 
 
-def _asset(name: str) -> str:
-    return files(__package__).joinpath("assets", name).read_text(encoding="utf-8")
+def _modules(entry: str) -> dict[str, str]:
+    """A module and all that it imports, as data URLs by path.
+
+    A data URL has no folder, so relative imports are rewritten as those paths.
+    """
+    modules: dict[str, str] = {}
+    wanted = {entry}
+
+    def resolve(found: re.Match[str]) -> str:
+        wanted.add(imported := posixpath.normpath(f"{posixpath.dirname(path)}/{found[0]}"))
+        return imported
+
+    while path := min(wanted.difference(modules), default=""):
+        source = f"{_IMPORT.sub(resolve, _asset(path))}//# sourceURL={path}"
+        modules[path] = f"data:text/javascript;base64,{_base64(source.encode())}"
+    return modules
 
 
-def _hash_source(text: str) -> str:
-    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+def _asset(path: str) -> str:
+    return files(__package__).joinpath("assets", path).read_text("utf-8")
+
+
+def _json(content: object) -> str:
+    return msgspec.json.encode(content).decode().replace("<", "\\u003c")
+
+
+def _base64(content: bytes) -> str:
+    return base64.b64encode(content).decode()

@@ -1,16 +1,15 @@
 """What the scan report and the live page draw. The live page serves the same as JSON."""
 
 from math import ceil, log10
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from msgspec import Struct
 
-from stream_outliers.arrays import Floats
-from stream_outliers.incident import Incident
+from stream_outliers.arrays import Flags, Floats
+from stream_outliers.incident import Incident, Moment
 
-_DIGITS_OF_A_STEP = 2
-_FEW_POINTS = 50  # too few to tell a usual step from a spike
+SCORE_DECIMALS = 2
 
 
 class Series(Struct, omit_defaults=True):
@@ -24,17 +23,24 @@ class Series(Struct, omit_defaults=True):
 
     @classmethod
     def of(cls, name: str, x: Floats, value: Floats, low: Floats, high: Floats) -> Self:
-        """The points in the order of `x`, without digits that no chart could show."""
+        """The points in the order of `x`. Values are exact, and the range is rounded outward."""
         order = np.argsort(x, kind="stable")
         x, value, low, high = x[order], value[order], low[order], high[order]
-        steps = np.abs(np.diff(value))
-        exact = len(value) <= _FEW_POINTS
-        series = cls(name, x.round(6).tolist(), _rounded(value, steps, _DIGITS_OF_A_STEP, exact))
+        series = cls(name, x.round(6).tolist(), value.tolist())
         if not (np.isnan(low) & np.isnan(high)).all():
+            steps = np.abs(np.diff(value))
             # Rounding must not move a value from one side of its range to the other.
-            series.low = _rounded(low, steps, 1, keep=value < low, toward=np.floor)
-            series.high = _rounded(high, steps, 1, keep=value > high, toward=np.ceil)
+            series.low = _rounded(low, steps, keep=value < low, toward=np.floor)
+            series.high = _rounded(high, steps, keep=value > high, toward=np.ceil)
         return series
+
+
+class LabelledEvent(Struct):
+    """A run of labelled rows. One in its series' first rows is not counted."""
+
+    first: Moment
+    last: Moment
+    verdict: Literal["found", "missed", "not counted"]
 
 
 class KeyChart(Struct, kw_only=True):
@@ -43,26 +49,23 @@ class KeyChart(Struct, kw_only=True):
     """
 
     timed: bool
+    zone: str
     fields: list[Series]
     score: Series
     incidents: list[Incident]
-    labelled: list[tuple[float, float]] = []
+    labelled: list[LabelledEvent] = []
+    verdicts: dict[str, Literal["found", "false"]] = {}  # on the incidents that count, by id
     thinned: bool = False
     rows: Series | None = None
+    of_incident: bool = False  # the events of one incident, in place of the latest
 
 
-def _rounded(
-    numbers: Floats,
-    steps: Floats,
-    digits: int,
-    keep: np.ndarray | bool = False,
-    toward: np.ufunc = np.rint,
-) -> list[float]:
-    """`numbers` to `digits` significant digits more than the series' smaller steps have."""
+def _rounded(numbers: Floats, steps: Floats, keep: Flags, toward: np.ufunc) -> list[float]:
+    """`numbers` to one significant digit more than the series' smaller steps have."""
     steps = steps[steps > 0]
     if len(steps):
         small_step = np.partition(steps, len(steps) // 4)[len(steps) // 4]
-        scale = 10.0 ** min(max(digits + 1 - ceil(log10(small_step)), 0), 22)
+        scale = 10.0 ** min(max(2 - ceil(log10(small_step)), 0), 22)
         with np.errstate(over="ignore"):
             scaled = numbers * scale
         numbers = np.where(keep | (np.abs(scaled) > 1e15), numbers, toward(scaled) / scale)

@@ -27,7 +27,7 @@ Load = Callable[[], Config]
 def run_daemon(load: Load, requests: Requests, until_end: bool) -> None:
     config = complete(load())
     endpoint = Endpoint(config.observe)
-    page = None if config.observe.live is None else LivePage(config.observe.live)
+    page = None if config.observe.live is None else LivePage(config.observe.live, endpoint.problems)
     with ExitStack() as listeners:
         if config.kafka.workers > 1:
             _listen(listeners, endpoint, page)

@@ -60,7 +60,7 @@ def scan(
         if report:
             from stream_outliers.offline.report import ScanReport
 
-            job.report = outputs.enter_context(ScanReport(report))
+            job.report = outputs.enter_context(ScanReport(report, stream.timezone))
         if scores:
             job.scores = outputs.enter_context(ScoresFile(scores))
         for path in files:
@@ -70,6 +70,8 @@ def scan(
                 headline, *notes = job.run(path)
             except InputError as error:
                 failures.append(str(error))  # the other files are still worth scanning
+                if job.report:
+                    job.report.note_failure(printable(str(error)))
                 if len(failures) == len(files):
                     raise InputError("\n".join(failures)) from None
                 continue

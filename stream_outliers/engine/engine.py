@@ -63,10 +63,10 @@ class Engine:
         """The batch's alerts, in the order of their events. A `replay` raises no fleet alert."""
         return self._process(batch, None, replay)
 
-    def trace(self, batch: Batch) -> tuple[list[Alert], Trace]:
+    def trace(self, batch: Batch, *, replay: bool = False) -> tuple[list[Alert], Trace]:
         """`process`, and what the detectors made of every event."""
         trace = Trace.blank(batch)
-        return self._process(batch, trace, False), trace
+        return self._process(batch, trace, replay), trace
 
     def tick(self, now: float, caught_up: Collection[int]) -> list[Alert]:
         """Look for silent and expired keys. `now` is in monotonic seconds, and the time since

@@ -76,6 +76,10 @@ class Endpoint:
             log.info("metrics are at %s/metrics", url, extra={"metrics": f"{url}/metrics"})
             yield url
 
+    def problems(self) -> list[str]:
+        """Why the daemon is not ready, if it is not."""
+        return list(dict.fromkeys(self._problems(self._current())))
+
     def collect(self) -> Iterable[Metric]:
         """The merged metrics, for prometheus-client."""
         with self._lock:

@@ -46,6 +46,17 @@ class Accuracy(Struct):
     time_to_detect: Delay
 
 
+class Matching(NamedTuple):
+    """Labelled events beside the openings of incidents. Every number is an index of a row."""
+
+    scored: Ints  # the rows that count, a series at a time
+    firsts: Ints  # of each labelled event, as are `lasts` and `found`
+    lasts: Ints
+    found: Flags
+    detections: Ints  # the first opening of each event that was found
+    false: Ints  # openings that match no event
+
+
 def probation(rows: Ints | int) -> Ints:
     """How many of a series' first rows count for nothing."""
     return np.minimum(_PROBATION_SHARE * np.asarray(rows), _LONGEST_PROBATION).astype(np.int64)
@@ -73,33 +84,47 @@ def _scored(series: Ints) -> Ints:
     return order[np.arange(len(order)) >= np.repeat(starts + probation(lengths), lengths)]
 
 
-def measure(rows: Rows, opened: Flags, flagged: Flags, after: int = ROWS_AFTER) -> Accuracy:
-    """`opened` marks the rows at which an incident opened, and `flagged` those above the line."""
+def labelled_runs(rows: Rows, among: Ints) -> tuple[Ints, Ints]:
+    """Where each labelled event begins and ends in `among`, which has a series at a time."""
+    marked = np.flatnonzero(rows.labelled[among])
+    places = marked + rows.series[among[marked]]
+    firsts = marked[np.diff(places, prepend=-2) > 1]
+    return firsts, marked[np.diff(places, append=np.iinfo(np.int64).max) > 1]
+
+
+def match_events(rows: Rows, opened: Flags, after: int = ROWS_AFTER) -> Matching:
+    """`opened` marks the rows at which an incident opened."""
     scored = _scored(rows.series)
-    series, labelled, times = rows.series[scored], rows.labelled[scored], rows.times[scored]
-    opened, flagged = opened[scored], flagged[scored]
     # On one axis, with the series too far apart for an incident to match another's event.
-    places = np.arange(len(scored)) + series * (ROWS_BEFORE + after + 1)
-    marked = np.flatnonzero(labelled)
-    firsts = marked[np.diff(places[marked], prepend=-2) > 1]
-    lasts = marked[np.diff(places[marked], append=np.iinfo(np.int64).max) > 1]
+    places = np.arange(len(scored)) + rows.series[scored] * (ROWS_BEFORE + after + 1)
+    firsts, lasts = labelled_runs(rows, scored)
     starts, ends = places[firsts] - ROWS_BEFORE, places[lasts] + after
 
-    openings = np.flatnonzero(opened)
+    openings = np.flatnonzero(opened[scored])
     earliest = np.searchsorted(places[openings], starts)
     found = earliest < np.searchsorted(places[openings], ends, side="right")
     begun = np.searchsorted(starts, places[openings], side="right")
-    false = int(np.count_nonzero(begun == np.searchsorted(ends, places[openings])))
-    detections, detected = openings[earliest[found]], firsts[found]
+    false = openings[begun == np.searchsorted(ends, places[openings])]
+    detections = openings[earliest[found]]
+    return Matching(scored, scored[firsts], scored[lasts], found, scored[detections], scored[false])
 
+
+def measure(rows: Rows, opened: Flags, flagged: Flags, after: int = ROWS_AFTER) -> Accuracy:
+    """`flagged` marks the rows above the line."""
+    scored, firsts, _, found, detections, false = match_events(rows, opened, after)
+    labelled, flagged, detected = rows.labelled[scored], flagged[scored], firsts[found]
+    marked = int(np.count_nonzero(labelled))
     wrongly_flagged = int(np.count_nonzero(flagged & ~labelled))
+    place = np.empty(len(opened), np.int64)
+    place[scored] = np.arange(len(scored))
     return Accuracy(
         scored_rows=len(scored),
-        event=_match(len(firsts), found.sum(), false),
-        row=_match(len(marked), flagged[marked].sum(), wrongly_flagged),
-        false_incidents_per_10000=_ratio(10_000 * false, len(scored)),
-        false_alarm_rate=_ratio(wrongly_flagged, len(scored) - len(marked)),
+        event=_match(len(firsts), found.sum(), len(false)),
+        row=_match(marked, flagged[labelled].sum(), wrongly_flagged),
+        false_incidents_per_10000=_ratio(10_000 * len(false), len(scored)),
+        false_alarm_rate=_ratio(wrongly_flagged, len(scored) - marked),
         time_to_detect=Delay(
-            _median(detections - detected), _median(times[detections] - times[detected])
+            _median(place[detections] - place[detected]),
+            _median(rows.times[detections] - rows.times[detected]),
         ),
     )

@@ -13,11 +13,11 @@ from stream_outliers.engine.engine import Engine
 from stream_outliers.errors import InputError
 from stream_outliers.formats.choices import Choices
 from stream_outliers.offline.accuracy import Accuracy, Rows, measure
-from stream_outliers.offline.labels import read_labelled
+from stream_outliers.offline.labels import LabelledRows, read_labelled
 
 SWEEP = (0.5, 0.7, 1.0, 1.4, 2.0)
 
-_UNLABELLED_REASONS = ("silent", "fleet")  # no label covers absent rows
+UNLABELLED_REASONS = ("silent", "fleet")  # no label covers absent rows
 
 
 class Replay(NamedTuple):
@@ -33,7 +33,7 @@ def opening_rows(alerts: Iterable[Alert]) -> list[int]:
     return [
         alert.source.row or 0
         for alert in alerts
-        if alert.status == "open" and alert.reason not in _UNLABELLED_REASONS
+        if alert.status == "open" and alert.reason not in UNLABELLED_REASONS
     ]
 
 
@@ -49,31 +49,23 @@ def replay(
     engines = [Engine(replace(stream, sensitivity=each), file="") for each in sensitivities]
     opened: list[list[int]] = [[] for _ in engines]
     flagged: list[list[Ints]] = [[] for _ in engines]
-    numbers: dict[str | None, int] = {}
-    events, labels = [], []
-    for batch, more in read_labelled(path, stream, label, choices, progress):
-        labels.append(more)
+    labelled = LabelledRows()
+    for batch, labels in read_labelled(path, stream, label, choices, progress):
+        labelled.add(batch, labels)
         if not len(batch):
             continue
-        codes = np.array([numbers.setdefault(key, len(numbers)) for key in batch.keys])
-        events.append((batch.positions, codes[batch.key_codes], batch.times))
         for index, engine in enumerate(engines):
             alerts, trace = engine.trace(batch)
             opened[index] += opening_rows(alerts + engine.tick(0.0, ()))
             flagged[index].append(batch.positions[trace.score > 1])
-    if not events:
+    if not labelled.keys:
         raise InputError(f"{path}: no row could be read; `scan` says why")
-
-    labelled = np.concatenate(labels) > 0
-    # A rejected row still counts, if there is only one series for it to belong to.
-    series = np.full(len(labelled), 0 if len(numbers) == 1 else -1)
-    times, marks = np.full(len(labelled), np.nan), np.zeros((2, len(engines), len(labelled)), bool)
-    for positions, codes, event_times in events:
-        series[positions], times[positions] = codes, event_times
-    for index in range(len(engines)):
-        marks[0, index, opened[index]] = marks[1, index, np.concatenate(flagged[index])] = True
-    kept = series >= 0
-    return Replay(Rows(series[kept], labelled[kept], times[kept]), *marks[:, :, kept])
+    rows, positions = labelled.rows()
+    return Replay(
+        rows,
+        np.array([np.isin(positions, each) for each in opened]),
+        np.array([np.isin(positions, np.concatenate(each)) for each in flagged]),
+    )
 
 
 def accuracies(replays: Sequence[Replay]) -> list[Accuracy]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from msgspec.structs import replace
 
-from stream_outliers.arrays import Floats
+from stream_outliers.arrays import Floats, Ints
 from stream_outliers.batch import Batch
 from stream_outliers.config.reading import Reading
 from stream_outliers.errors import InputError
@@ -16,6 +16,33 @@ from stream_outliers.formats.files import FileReader
 from stream_outliers.formats.messages import MessageReader
 from stream_outliers.formats.roles import Roles
 from stream_outliers.formats.tables import conventions
+from stream_outliers.offline.accuracy import Rows
+
+
+class LabelledRows:
+    """Gathers what `read_labelled` yields, to compare incidents with."""
+
+    def __init__(self) -> None:
+        self.keys: dict[str | None, int] = {}  # the number of each one's series
+        self._events: list[tuple[Ints, Ints, Floats]] = []
+        self._labels: list[Floats] = []
+
+    def add(self, batch: Batch, labels: Floats) -> None:
+        self._labels.append(labels)
+        if len(batch):
+            codes = np.array([self.keys.setdefault(key, len(self.keys)) for key in batch.keys])
+            self._events.append((batch.positions, codes[batch.key_codes], batch.times))
+
+    def rows(self) -> tuple[Rows, Ints]:
+        """The rows that belong to a series, and the position of each in the file."""
+        labelled = np.concatenate(self._labels) > 0
+        # A rejected row still counts, if there is only one series for it to belong to.
+        series = np.full(len(labelled), 0 if len(self.keys) == 1 else -1)
+        times = np.full(len(labelled), np.nan)
+        for positions, codes, event_times in self._events:
+            series[positions], times[positions] = codes, event_times
+        kept = np.flatnonzero(series >= 0)
+        return Rows(series[kept], labelled[kept], times[kept]), kept
 
 
 def read_labelled(

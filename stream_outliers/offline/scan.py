@@ -4,17 +4,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from stream_outliers.alert import Alert
-from stream_outliers.arrays import Floats
 from stream_outliers.batch import Batch
 from stream_outliers.config.stream import Stream
 from stream_outliers.engine.engine import Engine
 from stream_outliers.errors import InputError
 from stream_outliers.formats.choices import Choices
 from stream_outliers.formats.files import read_file
-from stream_outliers.offline.labels import read_labelled
+from stream_outliers.offline.labels import LabelledRows, read_labelled
 from stream_outliers.offline.scores import ScoresFile
 from stream_outliers.offline.summary import Summary
 
@@ -38,8 +35,8 @@ class Scan:
         """Scan one file, and return its summary. Raises InputError if it gives no event."""
         name = path.encode(errors="surrogateescape").decode(errors="backslashreplace")
         engine = Engine(self.stream, file=name)
-        summary = Summary()
-        for batch, labels in self._batches(path):
+        summary, labelled = Summary(), LabelledRows()
+        for batch in self._batches(path, labelled):
             if self.scores or self.report:
                 alerts, trace = engine.trace(batch)
             else:
@@ -50,20 +47,24 @@ class Scan:
             if self.scores:
                 self.scores.add(name, batch, trace.score, trace.repeated)
             if self.report and len(batch):
-                self.report.add(name, batch, trace, alerts, labels)
+                self.report.add(name, batch, trace, alerts)
         if summary.rows_rejected and not summary.events:
             why = summary.commonest_rejection()
             raise InputError(f"{name}: no row could be read. Row {why.position}: {why.detail}")
-        return summary.lines(engine.stats(), self.stream.fields or ())
+        lines = summary.lines(engine.stats(), self.stream.fields or ())
+        if self.report:
+            self.report.note(name, lines[1:], summary.rows_rejected)
+            if labelled.keys:
+                self.report.compare(name, labelled)
+        return lines
 
-    def _batches(self, path: str) -> Iterator[tuple[Batch, Floats | None]]:
+    def _batches(self, path: str, labelled: LabelledRows) -> Iterator[Batch]:
         if not self.label:
-            for batch in read_file(path, self.stream, self.progress, self.choices):
-                yield batch, None
+            yield from read_file(path, self.stream, self.progress, self.choices)
             return
-        recent, end = np.empty(0), 0
-        for batch, more in read_labelled(
+        for batch, labels in read_labelled(
             path, self.stream, self.label, self.choices, self.progress
         ):
-            recent, end = more if len(more) else recent, end + len(more)
-            yield batch, recent[batch.positions - (end - len(recent))]
+            if self.report:
+                labelled.add(batch, labels)
+            yield batch

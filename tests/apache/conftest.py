@@ -3,6 +3,7 @@ from contextlib import closing
 import pytest
 
 from tests.kafka.daemons import CLIENTS, Site
+from tests.pages.browser import chromium, page  # noqa: F401
 
 
 @pytest.fixture(params=CLIENTS)

@@ -1,87 +1,195 @@
-import json
+"""The live page in a browser."""
+
 import re
-import tracemalloc
-from http.client import HTTPConnection
-from multiprocessing import Pipe
 from urllib.parse import urlencode
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from stream_outliers.engine.engine import Engine, Trace
-from stream_outliers.errors import InputError
-from stream_outliers.events import StreamStatus
-from stream_outliers.observe.live import LiveFeed, LivePage, answer, history, workers
-from tests.events import START, batch_of, noise, stream_of
-from tests.pages.looking import HOSTILE, painted, point_at, shown, top_of
+from stream_outliers.observe.live import LivePage, feed
+from tests.brokers import wait_for
+from tests.events import START, noise
+from tests.pages.feeding import Worker
+from tests.pages.looking import (
+    HOSTILE,
+    address,
+    collisions,
+    dots,
+    figure,
+    highest,
+    outline,
+    painted,
+    point_at,
+    section,
+    shown,
+)
+
+LAST_DATA = re.compile(r"Last data \d{4}-\d\d-\d\d \d\d:\d\d:\d\d UTC, .* ago")
 
 
-class Worker:
-    """An engine that tells a feed what the daemon's loop would."""
-
-    def __init__(self, **options):
-        stream = stream_of(name="pumps")
-        self.engine, self.feed, self.offset = Engine(stream), LiveFeed(**options), 0
-        self.feed.configured([stream])
-
-    def send(self, values, keys="pump-1"):
-        batch = batch_of(values, keys, first=self.offset)
-        self.offset += len(batch)
-        alerts, trace = self.engine.trace(batch)
-        self.feed.traced("pumps", batch, trace)
-        self.feed.alerted(alerts)
-        self.report_status()
-        return alerts
-
-    def report_status(self):
-        status = StreamStatus(self.engine.stats(), self.engine.open_incidents(), 1, 0, 0.0)
-        self.feed.status("pumps", status)
+def spike(worker, key, height=500, then=0):
+    """Warm a key up, and open an incident. It ends if enough events follow."""
+    return worker.send(np.r_[noise(300), height, noise(then, 1)], key)[0]
 
 
-@pytest.fixture
-def live():
-    live = LivePage("127.0.0.1:0")
-    with live.serving() as live.url:
-        yield live
+def refreshed(page):
+    """Wait until the page has shown what the workers know now."""
+    for _ in range(2):
+        page.wait_for_event("request", lambda request: "api/overview" in request.url)
 
 
-@pytest.fixture
-def worker(live):
-    worker = Worker()
-    live.watch(worker.feed)
-    return worker
-
-
-def fetch(live, path, method="GET", headers=None, **query):
-    connection = HTTPConnection(live.url.removeprefix("http://"), timeout=20)
-    connection.request(method, f"{path}?{urlencode(query)}", headers=headers or {})
-    with connection.getresponse() as response:
-        return response.status, json.load(response)
-
-
-def test_page_follows_an_incident_from_opening_to_its_end(page, live, worker):
+def test_an_incidents_chart_follows_it_to_its_worst_and_to_its_end(page, live):
+    live.watch((worker := Worker(new_baseline=False)).feed)
     page.goto(live.url)
     expect(page.locator("nav")).to_contain_text("No events yet")
-    worker.send(noise(600), ["pump-1", "pump-2"] * 300)
+    worker.send(noise(600, level=60), ["pump-1", "pump-2"] * 300)
     expect(page.locator("h2")).to_have_text("pump-1")
-    expect(page.locator("main tbody tr").first).to_contain_text(re.compile("pumps.*600"))
+    assert address(page) == {"stream": "pumps", "key": "pump-1"}
+    expect(page.locator(".streams tbody tr")).to_contain_text(re.compile("pumps.*600"))
 
-    worker.send([50, 321.5], "pump-2")
-    page.locator(".entry.point").click()
-    expect(page.locator("h2")).to_have_text("pump-2")
-    expect(page.locator(".incidents tbody")).to_contain_text(re.compile("x is 321.5.*open"))
+    worker.send(np.r_[80.25, noise(50, level=80)], "pump-2")
+    section(page, "Open incidents").click()
+    expect(page.locator(".chosen")).to_contain_text(re.compile("open.*x is 80.25"))
     plot = painted(page, "Chart of x")
-    expect(point_at(plot, top_of(plot, "point")[0], 30)).to_contain_text(
-        re.compile("321.5.*expected")
-    )
+    expect(point_at(plot, *dots(plot, "point")[0])).to_contain_text(re.compile("80.25.*expected"))
 
-    plot.press("+")
-    zoomed = shown(plot)
-    worker.send(noise(120, seed=1), "pump-2")
-    expect(page.locator(".incidents tbody")).to_contain_text("recovered")
-    expect(page.locator("nav")).to_contain_text("Ended lately")
-    assert shown(plot) == zoomed
+    for level in (80, 80, 80, 200):
+        worker.send(noise(1000, level=level), "pump-2")
+    wait_for(lambda: highest(plot) > 200)
+    worker.send(noise(1000, level=60), "pump-2")
+    expect(page.locator(".chosen")).to_contain_text("recovered")
+    levels = [round(y, -1) for _, y in outline(plot, "value")]
+    assert list(dict.fromkeys(levels)) == [60, 80, 200] and levels[-1] == 60
+
+
+def test_blindness_shows_while_paused_and_scrolled_down(page, monkeypatch):
+    problems, worker = [], Worker()
+    monkeypatch.setattr(feed, "STALE_SECONDS", 1e6)
+    live, banner = LivePage(0, lambda: problems), page.locator(".banner")
+    live.watch(worker.feed)
+    worker.send(dict.fromkeys("abcd", np.r_[noise(300), 500]))
+    with live.serving() as url:
+        page.goto(url)
+        expect(page.locator("h1")).to_have_text("Live")
+        expect(page.locator("header")).to_contain_text(LAST_DATA)
+        expect(banner).to_be_hidden()
+
+        problems.append("cannot reach Kafka")
+        worker.hand_over()
+        expect(banner).to_contain_text("Not live. Cannot reach Kafka")
+        refreshed(page)
+        expect(figure(page, "open, last known")).to_have_text("1")
+        expect(section(page, "Open incidents")).to_have_count(1)
+        problems.clear()
+        expect(banner).to_contain_text("holds no partition of pumps")
+
+        page.get_by_text("Pause").click()
+        page.locator(".incidents").scroll_into_view_if_needed()
+        monkeypatch.setattr(feed, "STALE_SECONDS", 0)
+        expect(banner).to_contain_text("A worker is held up")
+    expect(banner).to_contain_text("The daemon does not answer")
+    expect(banner).to_contain_text(LAST_DATA)
+    expect(banner).to_be_in_viewport(ratio=1)
+    expect(page).to_have_title(re.compile("Not live"))
+
+
+def test_ended_incidents_are_listed_by_their_end_though_they_opened_before_a_restart(page, live):
+    earlier = Worker()
+    spike(earlier, "oldest")
+    live.watch((worker := earlier.hand_over()).feed)
+    for number in range(12):
+        spike(worker, f"k{number}", then=100)
+    page.goto(live.url)
+    expect(section(page, "Open incidents")).to_contain_text(["oldest"])
+    worker.send(noise(100), "oldest")
+    ended = section(page, "Ended lately")
+    expect(ended.locator("b")).to_have_text(["oldest", *(f"k{n}" for n in range(11, -1, -1))])
+    expect(ended.first).to_contain_text(re.compile("recovered.*x is 500"))
+
+
+def test_the_address_the_heading_and_the_search_name_the_same_thing(page, live, worker):
+    spike(worker, "pump-10")
+    first = spike(worker, "pump-1", 600, then=100)
+    second = spike(worker, "pump-1", 700, then=100)
+    worker.send(noise(2), ["a-pump-1", "pump-2"])
+    page.goto(live.url)
+    expect(section(page, "Keys").locator("b")).to_have_text(
+        ["a-pump-1", "pump-1", "pump-2", "pump-10"]
+    )
+    expect(page.locator("h2")).to_have_text("pump-10")
+    page.keyboard.type("/pump-1\n")
+    expect(page.locator("h2")).to_have_text("pump-1")
+    assert address(page) == {"stream": "pumps", "key": "pump-1"}
+
+    def is_chosen(alert):
+        expect(page.locator(".chosen")).to_contain_text(alert.summary)
+        expect(page.locator(".entry[aria-current=true]")).to_contain_text(alert.summary)
+        assert address(page)["incident"] == alert.incident
+
+    for key, alert in [("n", first), ("n", second), ("p", first)]:
+        page.keyboard.press(key)
+        is_chosen(alert)
+    page.locator(".incidents td.story").last.click()
+    is_chosen(second)
+
+
+def test_a_zoom_that_touches_now_follows_it_and_another_stays(page, live, worker):
+    worker.send(noise(600))
+    page.goto(live.url)
+    plot = painted(page, "Chart of x")
+    edge = {"x": plot.bounding_box()["width"] - 10, "y": 50}
+    plot.drag_to(plot, source_position={"x": 600, "y": 50}, target_position=edge)
+    width = np.ptp(shown(plot))
+    worker.send(noise(300))
+    wait_for(lambda: shown(plot)[1] >= START + 899)
+    assert np.ptp(shown(plot)) == pytest.approx(width) and width < 250
+
+    plot.press("ArrowLeft")
+    past = shown(plot)
+    worker.send(noise(300))
+    refreshed(page)
+    assert shown(plot) == pytest.approx(past, abs=0.01)
+
+
+def test_a_refresh_keeps_focus_a_click_and_sideways_scroll(phone, live, worker):
+    spike(worker, "pump-1")
+    phone.goto(live.url)
+    streams, entry = phone.locator(".streams .scroll"), section(phone, "Open incidents").last
+    expect(entry).to_contain_text("pump-1")
+    streams.evaluate("(table) => (table.scrollLeft = 120)")
+    entry.focus()
+    spike(worker, "pump-2", 9000)
+    expect(section(phone, "Open incidents").locator("b")).to_have_text(["pump-2", "pump-1"])
+    expect(entry).to_be_focused()
+    assert streams.evaluate("(table) => table.scrollLeft") == 120
+
+    section(phone, "Open incidents").first.hover()
+    phone.mouse.down()
+    spike(worker, "pump-3", 90_000)
+    refreshed(phone)
+    phone.mouse.up()
+    expect(phone.locator(".chosen")).to_contain_text("x is 9000")
+    expect(phone.locator(".chosen")).to_be_in_viewport(ratio=1)
+    assert collisions(painted(phone, "Chart of x")) == []
+    assert phone.locator(".page").evaluate("(page) => page.scrollWidth") == 390
+
+
+def test_the_gravest_come_first_and_the_counts_agree(page, live):
+    live.watch((worker := Worker(field={"y": {"max": 0}})).feed)
+    keys = [f"k{number}" for number in range(120)]
+    worker.send(noise(120 * 200), keys * 200)
+    worker.send([5000] * 120, keys)
+    worker.send({"y": [1]}, "limited")
+    page.goto(live.url)
+    incidents = section(page, "Open incidents")
+    expect(incidents.locator(".chip:not(.critical)")).to_have_text(
+        ["fleet", "limit", *["extreme"] * 98]
+    )
+    expect(figure(page, "open incidents")).to_have_text("122")
+    expect(page.locator("summary").first).to_contain_text("100 of 122")
+    incidents.first.click()
+    expect(page.locator(".members a")).to_have_text(keys[:100])
 
 
 def test_hostile_keys_stay_text_and_can_be_linked_to(page, live, worker):
@@ -91,149 +199,3 @@ def test_hostile_keys_stay_text_and_can_be_linked_to(page, live, worker):
         expect(page.locator("h2")).to_have_text(key)
         expect(page.locator(".incidents")).to_contain_text(f"{HOSTILE[0]} is 900")
     assert page.locator("img").count() == 0
-
-
-def test_page_says_when_the_daemon_has_gone(page):
-    live = LivePage(0)
-    with live.serving() as url:
-        page.goto(url)
-        expect(page.locator("nav")).to_contain_text("No events yet")
-    expect(page.get_by_role("status")).to_contain_text("does not answer")
-
-
-def test_json_has_the_streams_incidents_and_latest_values(live, worker):
-    values = np.r_[noise(5000).round(2), 500]
-    [alert] = worker.send(values)
-    _, overview = fetch(live, "/api/overview")
-    assert overview["streams"] == [
-        {"name": "pumps", "events": 5001, "keys_ready": 1, "keys_warming": 0}
-        | {"open_incidents": 1, "partitions": 1, "lag": 0}
-    ]
-    assert [(each["id"], each["summary"]) for each in overview["open"]] == [
-        (alert.incident, alert.summary)
-    ]
-    assert fetch(live, "/api/overview", search="valve")[1]["open"] == []
-
-    [series] = fetch(live, "/api/key", stream="pumps", key="pump-1")[1]["fields"]
-    assert series["value"] == values[-history.DEEPEST :].tolist()
-    assert series["x"][-1] == START + 5000
-    assert (series["low"][-1], series["high"][-1]) == pytest.approx(
-        alert.fields["x"].expected, abs=0.02
-    )
-    assert fetch(live, "/api/key", stream="pumps", key="absent")[0] == 404
-
-
-@pytest.mark.parametrize(
-    ("host", "status"),
-    [
-        ("localhost:8080", 200),
-        ("[::1]:80", 200),
-        ("example.com", 403),
-        ("127.0.0.1.example.com", 403),
-        ("localhost.example.com:80", 403),
-        ("[", 403),
-        ("", 403),
-    ],
-)
-def test_only_loopback_names_are_answered(live, host, status):
-    assert fetch(live, "/api/overview", headers={"Host": host})[0] == status
-
-
-def test_it_is_read_only_and_refuses_to_listen_on_a_network(live):
-    assert fetch(live, "/api/overview", "POST")[0] == 405
-    with pytest.raises(InputError, match="loopback only"):
-        LivePage("0.0.0.0:0")
-
-
-def test_an_incident_keeps_its_picture_after_the_ring_has_moved_on():
-    worker = Worker()
-    [alert] = worker.send(np.r_[noise(300), 500])
-    for seed in range(30):
-        worker.send(noise(100, seed))
-    assert 500 not in worker.feed.chart("pumps", "pump-1", None).fields[0].value
-    then = worker.feed.chart("pumps", "pump-1", alert.incident).fields[0].value
-    assert 100 < then.index(500) < len(then) - 100
-
-
-def test_an_incident_whose_partition_has_left_is_no_longer_shown():
-    worker = Worker()
-    worker.send(np.r_[noise(300), 500])
-    assert worker.feed.overview("").open
-    worker.engine.drop(0)
-    worker.report_status()
-    assert not worker.feed.overview("").open
-
-
-def test_workers_are_shown_as_one_and_may_stall_or_end(live, monkeypatch):
-    for key in ("pump-1", "pump-2"):
-        worker, (ours, theirs) = Worker(), Pipe()
-        worker.send(np.r_[noise(300), 500], key)
-        live.follow(ours)
-        answer(worker.feed, theirs)
-    _, overview = fetch(live, "/api/overview")
-    assert [row["key"] for row in overview["keys"]] == ["pump-1", "pump-2"]
-    assert (overview["streams"][0]["events"], len(overview["open"])) == (602, 2)
-    assert fetch(live, "/api/key", stream="pumps", key="pump-2")[1]["fields"][0]["value"][-1] == 500
-
-    ours, stalled = Pipe()
-    live.follow(ours)
-    monkeypatch.setattr(workers, "PATIENCE_SECONDS", 1.0)
-    assert fetch(live, "/api/overview")[1] == overview | {"silent_workers": 1}
-    stalled.close()
-    assert fetch(live, "/api/overview")[1] == overview
-
-
-def record(rings, values, keys):
-    batch = batch_of(values, keys)
-    rings.record(batch, Trace.blank(batch)._replace(values=batch.values))
-
-
-def test_rings_hold_each_keys_latest_events_as_keys_and_fields_arrive():
-    random, rings, sent = np.random.default_rng(0), history.History(400_000), {}
-    for turn in range(1, 40):
-        keys, values = random.integers(0, turn, 500).astype(str).tolist(), random.random(500)
-        field = "abc"[random.integers(0, 1 + turn // 15)]
-        record(rings, {field: values}, keys)
-        for key, value in zip(keys, values, strict=True):
-            sent.setdefault(key, []).append((field, value))
-        for key, events in sent.items():
-            fields, held = rings.excerpt(key)
-            values = held[:, history.FIRST_FIELD :: 3]
-            found = [(fields[j], values[i, j]) for i, j in np.argwhere(~np.isnan(values))]
-            assert found == events[len(events) - len(found) :]
-            assert len(found) >= min(len(events), rings.depth)
-    assert rings.depth < history.DEEPEST
-
-
-def test_memory_is_bounded_and_a_key_that_is_asked_for_gets_room(monkeypatch):
-    record(history.History(1 << 20), [1.0], "load the kernels")
-    tracemalloc.start()
-    rings = history.History(1 << 20)
-    for turn in range(20):
-        record(rings, np.ones(2000), [f"card-{turn}-{i}" for i in range(2000)])
-    held = tracemalloc.get_traced_memory()[0]
-    tracemalloc.stop()
-    assert held < 1.1 * (1 << 20)
-
-    record(rings, [7.0], "late")
-    assert rings.events_of("late") == 0
-    rings.insist_on("late")
-    record(rings, [7.0], "late")
-    assert rings.events_of("late") == 1
-
-    later = history.time.monotonic() + history.IDLE_SECONDS + 1
-    monkeypatch.setattr(history.time, "monotonic", lambda: later)
-    record(rings, np.ones(200), [f"new-{i}" for i in range(200)])
-    assert rings.events_of("new-199") == 1
-
-
-def test_a_key_that_moved_is_shown_with_its_events_and_its_open_incident(live, worker):
-    [alert] = worker.send(np.r_[noise(300), 500])
-    heir = Worker()
-    heir.engine.load(0, worker.engine.save(0))
-    worker.engine.drop(0)
-    heir.report_status(), worker.report_status()
-    live.watch(heir.feed)
-    _, chart = fetch(live, "/api/key", stream="pumps", key="pump-1", incident=alert.incident)
-    assert chart["fields"][0]["value"][-1] == 500
-    assert [each["id"] for each in chart["incidents"]] == [alert.incident]

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.kafka.daemons import Site, readings
-from tests.pages.looking import painted, top_of
+from tests.pages.looking import dots, painted
 
 
 @pytest.mark.parametrize("workers", [1, 2])
@@ -17,11 +17,11 @@ def test_a_fault_sent_to_kafka_shows_on_the_daemons_page(page, broker, tmp_path,
         [url] = re.findall(r'"live": (".*?")', daemon.log)
         page.goto(json.loads(url))
 
-        expect(page.locator(".entry.calm b")).to_have_text(list("abcd"), timeout=30_000)
+        expect(page.locator(".entry.calm b")).to_have_text(list("abcd"))
         page.locator(".entry.point").click()
         expect(page.locator(".heading")).to_contain_text("x is 90")
         expect(page.locator("h2")).to_have_text("c")
         expect(page.locator(".incidents")).to_contain_text("x is 90")
-        assert top_of(painted(page, "Chart of x"), "point")
+        assert dots(painted(page, "Chart of x"), "point")
         assert [daemon.get(path)[0] for path in ("/", "/api/overview")] == [404, 404]
         daemon.stop()

@@ -5,7 +5,7 @@ from collections import Counter, OrderedDict
 import numpy as np
 from msgspec.structs import replace
 
-from stream_outliers.alert import Alert, closed, digest, escalated
+from stream_outliers.alert import MOST_KEYS_NAMED, Alert, closed, digest, escalated
 from stream_outliers.engine.keys.table import KeyTable
 from stream_outliers.engine.scoring.arrivals import PlacedAlert
 
@@ -98,6 +98,7 @@ class Fleet:
         silent = sum(alert.reason == "silent" for alert in members)
         what = "fell silent" if 2 * silent > len(self._recent) else "alerted"
         affected, incident = len(self._recent_keys), digest("fleet", last.incident)
+        keys = [key for key in self._recent_keys if key is not None][:MOST_KEYS_NAMED]
         self._recent.clear()
         self._recent_keys.clear()
         self.open = replace(
@@ -112,6 +113,7 @@ class Fleet:
             score=1.0,
             peak=1.0,
             fields={},
+            keys=keys,
             context={
                 name: text
                 for name, text in last.context.items()

@@ -123,8 +123,8 @@ class Intake:
 
     def _run(self, pipeline: Pipeline, batch: Batch, replay: bool) -> None:
         observer, stream = self._context.observer, pipeline.stream
-        if not replay and observer.wants_trace(stream.name):
-            alerts, trace = pipeline.engine.trace(batch)
+        if observer.wants_trace(stream.name):
+            alerts, trace = pipeline.engine.trace(batch, replay=replay)
             observer.traced(stream.name, batch, trace)
         else:
             alerts = pipeline.engine.process(batch, replay=replay)

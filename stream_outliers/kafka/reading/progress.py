@@ -101,6 +101,7 @@ class Progress:
         for state in states:
             if state.partition.number in touched:
                 state.note_change()
+        seen = (self._seen.topics or self._context.first_seen).get(pipeline.stream.topic)
         status = StreamStatus(
             stats=pipeline.engine.stats(),
             open_incidents=[
@@ -112,6 +113,7 @@ class Progress:
             partitions=len(states),
             lag=sum(max(state.end - state.position, 0) for state in states),
             snapshot_age=max((now - c.saved_at for c in states if c.changed), default=0.0),
+            topic_partitions=len(seen.topic.partitions) if seen else 0,
         )
         self._context.observer.status(pipeline.stream.name, status)
         self._tell_of_cold_keys(pipeline.stream.name, status.stats.never_warmed)

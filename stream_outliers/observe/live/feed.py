@@ -1,36 +1,51 @@
 """Listens to one worker's loop, and remembers what the live page shows of it."""
 
 import heapq
-from collections.abc import Sequence
-from copy import copy
+import time
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from math import isnan
 from threading import Lock
 
-from stream_outliers.alert import Alert, gravity
+from msgspec.structs import replace
+
+from stream_outliers.alert import Alert
 from stream_outliers.batch import Batch
 from stream_outliers.charts.shapes import KeyChart
 from stream_outliers.config.stream import Stream
 from stream_outliers.engine.engine import Trace
 from stream_outliers.events import Observer, StreamStatus
+from stream_outliers.formats.reasons import HARMLESS
 from stream_outliers.incident import Incident
-from stream_outliers.observe.live.answers import MOST_LISTED, KeyRow, Overview, StreamRow
-from stream_outliers.observe.live.history import Excerpt, History, compile_recording
+from stream_outliers.observe.live.answers import (
+    MOST_LISTED,
+    KeyRow,
+    LiveIncident,
+    Overview,
+    StreamRow,
+    key_order,
+)
+from stream_outliers.observe.live.history import History, compile_recording
+from stream_outliers.observe.live.incidents import Incidents
+from stream_outliers.observe.live.recordings import MOST_RECORDINGS, Recordings
 
 HISTORY_BYTES = 64 << 20
-EXCERPT_BYTES = 16 << 20
-EXCERPT_EVENTS = 512
-REMEMBERED_INCIDENTS = 200
+RECORDING_BYTES = 16 << 20
+UNWATCHED_SECONDS = 600.0
+STALE_SECONDS = 5.0  # a status is due each second
 
 
-@dataclass(slots=True)
-class _Remembered:
-    """An incident, with its key's events from that time: a busy key's ring soon forgets them."""
+@dataclass
+class _Stream:
+    row: StreamRow
+    incidents: Incidents
+    history: History
+    recordings: Recordings
 
-    incident: Incident
-    excerpt: Excerpt
-    events_at_opening: int
-    settled: bool = False  # the ring has moved on, and the excerpt is final
+    def record(self, incident: Incident) -> None:
+        if incident.reason != "fleet":  # which has no events of its own
+            self.history.insist_on(incident.key)
+            self.recordings.start(incident, self.history.excerpt(incident.key))
 
 
 class LiveFeed(Observer):
@@ -39,142 +54,122 @@ class LiveFeed(Observer):
     def __init__(self, history_bytes: int = HISTORY_BYTES) -> None:
         self._lock = Lock()
         self._history_bytes = history_bytes
-        self._histories: dict[str, History] = {}
-        self._statuses: dict[str, StreamStatus] = {}
-        self._remembered: dict[str, _Remembered] = {}
-        self._excerpt_bytes = 0
+        self._streams: dict[str, _Stream] = {}
+        self._status_at: float | None = None
+        self._cut_off_at = 0.0  # when the brokers last could not be reached
         compile_recording()
 
     def configured(self, streams: Sequence[Stream]) -> None:
-        names = [stream.name for stream in streams]
         with self._lock:
-            if set(names) != set(self._histories):
-                share = self._history_bytes // max(len(names), 1)
-                self._histories = {name: History(share) for name in names}
-                self._statuses = {}
-                for each in self._remembered.values():
-                    each.settled = True
+            before, self._streams = self._streams, {}
+            is_same = before.keys() == {stream.name for stream in streams}
+            for stream in streams:
+                name, zone = stream.name, stream.timezone
+                history = History(self._history_bytes // len(streams))
+                recordings = Recordings(RECORDING_BYTES // len(streams))
+                new = _Stream(StreamRow(name, zone), Incidents(zone), history, recordings)
+                own = self._streams[name] = before.get(name, new)
+                own.row.zone = own.incidents.zone = zone
+                if not is_same:  # memory is shared out anew
+                    own.history, own.recordings = history, recordings
+
+    def processed(self, stream: str, batch: Batch, delay: float | None) -> None:
+        if delay is not None:  # history is no sign of life
+            row = self._streams[stream].row
+            row.rejected += sum(r.whole and r.reason not in HARMLESS for r in batch.rejections)
+            row.last_data = time.time() if len(batch) else row.last_data
 
     def wants_trace(self, stream: str) -> bool:
         return True
 
     def traced(self, stream: str, batch: Batch, trace: Trace) -> None:
         with self._lock:
-            self._histories[stream].record(batch, trace)
+            self._streams[stream].history.record(batch, trace)
+            self._streams[stream].recordings.record(batch, trace)
 
     def alerted(self, alerts: Sequence[Alert]) -> None:
         with self._lock:
             for alert in alerts:
-                if known := self._remembered.get(alert.incident):
-                    known.incident.follow(alert)
-                elif alert.status != "resolved" and alert.stream in self._histories:
-                    self._remember(Incident.of(alert))
+                if own := self._streams.get(alert.stream):
+                    incident = own.incidents.follow(alert)
+                    if alert.status == "open":
+                        own.record(incident)
+                    own.recordings.follow(incident)
+
+    def condition(self, name: str, problem: str | None) -> None:
+        if name == "broker" and problem:
+            self._cut_off_at = time.time()
 
     def status(self, stream: str, status: StreamStatus) -> None:
         with self._lock:
-            self._statuses[stream] = status
-            own = [each for each in self._remembered.values() if each.incident.stream == stream]
-            unended = {each.incident.id for each in own if each.incident.ended is None}
-            if unended:
-                unended.difference_update(alert.incident for alert in status.open_incidents)
-            for each in own:
-                if each.incident.id in unended:  # its partition went to another worker
-                    self._forget(each.incident.id)
-                elif not each.settled:
-                    self._settle(each)
+            self._status_at, own = time.monotonic(), self._streams[stream]
+            own.recordings.catch_up()
+            came, went = own.incidents.reconcile(status.open_incidents)
+            for incident in went:
+                own.recordings.abandon(incident.id)
+            for incident in reversed(heapq.nlargest(MOST_RECORDINGS, came, key=Incident.gravity)):
+                own.record(incident)
+            if (long_ago := time.time() - UNWATCHED_SECONDS) > self._cut_off_at:
+                own.incidents.forget_unwatched(long_ago)
+            own.row = replace(
+                own.row,
+                topic_partitions=status.topic_partitions,
+                events=status.stats.events,
+                keys_ready=status.stats.keys_ready,
+                keys_warming=status.stats.keys_warming,
+                partitions=status.partitions,
+                lag=status.lag,
+            )
 
     def overview(self, search: str) -> Overview:
         """The worker's streams, and its incidents and keys whose key contains `search`."""
-        search = search.casefold()
+        overview, wanted = Overview(), search.casefold()
 
         def matches(key: str | None) -> bool:
-            return search in (key or "").casefold()
+            return wanted in (key or "").casefold()
+
+        def worst(incidents: Iterable[LiveIncident]) -> list[LiveIncident]:
+            return heapq.nlargest(MOST_LISTED, incidents, key=Incident.gravity)
 
         with self._lock:
-            histories, statuses = self._histories, dict(self._statuses)
-            names = {stream: list(history.slots) for stream, history in histories.items()}
-            incidents = {name: copy(each.incident) for name, each in self._remembered.items()}
-        keys = []
-        for stream, history in histories.items():
-            first = heapq.nsmallest(MOST_LISTED, filter(matches, names[stream]), key=str)
+            streams = list(self._streams.values())
+        for own in streams:
             with self._lock:
-                scores = {key: history.latest_score(key) for key in first if history.events_of(key)}
-            keys += [KeyRow(stream, key, None if isnan(x) else x) for key, x in scores.items()]
-        for status in statuses.values():
-            alerts = (alert for alert in status.open_incidents if matches(alert.key))
-            for alert in heapq.nlargest(MOST_LISTED, alerts, key=gravity):
-                incidents.setdefault(alert.incident, Incident.of(alert))
-        found = [incident for incident in reversed(incidents.values()) if matches(incident.key)]
-        return Overview(
-            streams=[_row(stream, statuses.get(stream)) for stream in histories],
-            open=[incident for incident in found if incident.ended is None],
-            ended=[incident for incident in found if incident.ended is not None],
-            keys=keys,
-        )
+                names, incidents = list(own.history.slots), own.incidents.all()
+                row = replace(
+                    own.row,
+                    keys_charted=own.history.keys_with_events,
+                    open_incidents=len(own.incidents.open),
+                    unwatched_incidents=len(own.incidents.unwatched),
+                )
+            found = [e for e in incidents if any(map(matches, (e.key, *e.members)))]
+            overview.streams.append(row)
+            overview.open += worst(e for e in found if e.watched and not e.ended)
+            overview.unwatched += worst(e for e in found if not e.watched)
+            overview.ended += [each for each in found if each.ended][-MOST_LISTED:]
+            first = heapq.nsmallest(MOST_LISTED, filter(matches, names), key=key_order(search))
+            with self._lock:
+                scores = {k: own.history.latest_score(k) for k in first if own.history.events_of(k)}
+            overview.keys += [
+                KeyRow(row.name, k, None if isnan(x) else x) for k, x in scores.items()
+            ]
+        if self._status_at and time.monotonic() - self._status_at > STALE_SECONDS:
+            overview.problems.append("a worker is held up, and is not reading")
+        return overview
 
     def chart(self, stream: str, key: str | None, incident: str | None) -> KeyChart | None:
-        """A key's latest events, or those around the opening of one of its incidents."""
+        """A key's latest events, or those of one of its incidents."""
         with self._lock:
-            if stream not in self._histories:
+            if (own := self._streams.get(stream)) is None:
                 return None
-            history, status = self._histories[stream], self._statuses.get(stream)
-            own = {
-                name: each
-                for name, each in self._remembered.items()
-                if (each.incident.stream, each.incident.key) == (stream, key)
-            }
-            if incident in own and own[incident].settled and len(own[incident].excerpt.events):
-                excerpt = own[incident].excerpt
-            else:
-                history.insist_on(key)
-                excerpt = history.excerpt(key)
-            incidents = {name: copy(each.incident) for name, each in own.items()}
-        for alert in status.open_incidents if status else ():
-            if alert.key == key:
-                incidents.setdefault(alert.incident, Incident.of(alert))
-        known = len(excerpt.events) or incidents
-        return excerpt.chart(list(incidents.values())) if known else None
-
-    def _remember(self, incident: Incident) -> None:
-        history = self._histories[incident.stream]
-        if incident.reason != "fleet":
-            history.insist_on(incident.key)
-        excerpt = history.excerpt(incident.key, EXCERPT_EVENTS)
-        self._remembered[incident.id] = _Remembered(
-            incident, excerpt, history.events_of(incident.key)
-        )
-        self._excerpt_bytes += excerpt.events.nbytes
-        while len(self._remembered) > REMEMBERED_INCIDENTS or self._excerpt_bytes > EXCERPT_BYTES:
-            self._forget(next(iter(self._remembered)))
-
-    def _forget(self, incident: str) -> None:
-        self._excerpt_bytes -= self._remembered.pop(incident).excerpt.events.nbytes
-
-    def _settle(self, each: _Remembered) -> None:
-        """Once enough has followed the opening, copy the events again, to show the sequel too."""
-        history, key = self._histories[each.incident.stream], each.incident.key
-        length = min(EXCERPT_EVENTS, history.depth)
-        sequel = history.events_of(key) - each.events_at_opening
-        if 0 <= sequel < length // 3:
-            return
-        each.settled = True
-        excerpt = history.excerpt(key, EXCERPT_EVENTS)
-        growth = excerpt.events.nbytes - each.excerpt.events.nbytes
-        if 0 <= sequel < 3 * length // 4 and self._excerpt_bytes + growth <= EXCERPT_BYTES:
-            each.excerpt = excerpt
-            self._excerpt_bytes += growth
-
-
-def _row(stream: str, status: StreamStatus | None) -> StreamRow:
-    if status is None:
-        return StreamRow(stream)
-    stats = status.stats
-    return StreamRow(
-        stream,
-        stats.events,
-        stats.keys_ready,
-        stats.keys_warming,
-        len(status.open_incidents),
-        status.partitions,
-        status.lag,
-    )
+            chosen = own.incidents.open.get(incident or "")
+            if chosen and chosen.id not in own.recordings:  # it had to make room for later ones
+                own.record(chosen)
+            recorded = own.recordings.excerpt(incident, key)
+            if not recorded:
+                own.history.insist_on(key)
+            excerpt, everyones = recorded or own.history.excerpt(key), own.incidents.all()
+        incidents: list[Incident] = [each for each in everyones if each.key == key]
+        if not (excerpt or incidents):
+            return None
+        return replace(excerpt.chart(incidents, own.row.zone), of_incident=bool(recorded))

@@ -6,48 +6,19 @@ SHALLOWEST. After that a new key is recorded only on request, or once others hav
 
 import time
 from itertools import repeat
-from typing import NamedTuple
 
 import numpy as np
 
 from stream_outliers.arrays import Floats, Ints
 from stream_outliers.batch import MAX_FIELDS, MAX_KEY_LENGTH, Batch
-from stream_outliers.charts.shapes import KeyChart, Series
 from stream_outliers.engine.engine import Trace
-from stream_outliers.incident import Incident
 from stream_outliers.jit import kernel
+from stream_outliers.observe.live.excerpt import FIRST_FIELD, POSITION, SCORE, TIME, Excerpt
 
 DEEPEST, SHALLOWEST = 2048, 64
 IDLE_SECONDS = 600.0
 
-# An event's cells: these, then the value and the two ends of the band for each field.
-TIME, POSITION, SCORE, FIRST_FIELD = range(4)
 _BYTES_OF_A_NAME = 200
-
-
-class Excerpt(NamedTuple):
-    """A copy of one key's events, oldest first."""
-
-    fields: tuple[str, ...]
-    events: Floats
-
-    def chart(self, incidents: list[Incident]) -> KeyChart:
-        timed = not np.isnan(self.events[:, TIME]).any()
-        x = self.events[:, TIME if timed else POSITION]
-
-        def series(name: str, *columns: Floats) -> Series:
-            known = ~np.isnan(columns[0])
-            return Series.of(name, x[known], *(column[known] for column in columns))
-
-        by_field = self.events[:, FIRST_FIELD:].T
-        fields = [series(name, *by_field[3 * i : 3 * i + 3]) for i, name in enumerate(self.fields)]
-        unknown = np.full(len(x), np.nan)
-        return KeyChart(
-            timed=timed,
-            fields=[field for field in fields if field.x],
-            score=series("score", self.events[:, SCORE].round(2), unknown, unknown),
-            incidents=incidents,
-        )
 
 
 def compile_recording() -> None:
@@ -75,6 +46,10 @@ class History:
     @property
     def depth(self) -> int:
         return self._rings.shape[1]
+
+    @property
+    def keys_with_events(self) -> int:
+        return int(np.count_nonzero(self._written))
 
     def record(self, batch: Batch, trace: Trace) -> None:
         now = time.monotonic()
@@ -110,12 +85,13 @@ class History:
         ring = self._rings[self.slots[key]]
         return float(ring[(written - 1) % self.depth, SCORE]) if written else np.nan
 
-    def excerpt(self, key: str | None, most: int = DEEPEST) -> Excerpt:
+    def excerpt(self, key: str | None) -> Excerpt:
         written = self.events_of(key)
         if not written:
-            return Excerpt((), np.empty((0, FIRST_FIELD)))
-        rows = np.arange(max(written - min(most, self.depth), 0), written) % self.depth
-        return Excerpt(tuple(self._columns), self._rings[self.slots[key], rows])
+            return Excerpt.empty()
+        rows = np.arange(max(written - self.depth, 0), written) % self.depth
+        cells = FIRST_FIELD + 3 * len(self._columns)
+        return Excerpt(tuple(self._columns), self._rings[self.slots[key], rows, :cells])
 
     def _look_up(self, batch: Batch) -> Ints:
         return np.fromiter(map(self.slots.get, batch.keys, repeat(-1)), np.int64, len(batch.keys))
@@ -130,11 +106,12 @@ class History:
 
     def _admit(self, key: str | None, now: float) -> None:
         slot = self.slots[key] = self._free.pop()
-        self._written[slot], self._seen_at[slot] = 0, now
+        self._seen_at[slot] = now
 
     def _release(self, slots: Ints) -> None:
         released = set(slots.tolist())
         self.slots = {key: slot for key, slot in self.slots.items() if slot not in released}
+        self._written[slots] = 0
         self._free += released
 
     def _learn_fields(self, fields: tuple[str, ...]) -> None:

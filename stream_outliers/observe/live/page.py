@@ -2,7 +2,7 @@
 
 import ipaddress
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
 from multiprocessing.connection import Connection
@@ -16,7 +16,7 @@ from stream_outliers.charts.page import render_page
 from stream_outliers.config.observe import LOOPBACK, split_address
 from stream_outliers.errors import InputError
 from stream_outliers.observe.http import serve
-from stream_outliers.observe.live.answers import Source, freshest, merged
+from stream_outliers.observe.live.answers import Source, combined, merged
 from stream_outliers.observe.live.workers import RemoteFeed
 
 log = logging.getLogger(__name__)
@@ -32,9 +32,12 @@ _HEADERS = [
 
 
 class LivePage:
-    """What the workers see, as a read-only WSGI application."""
+    """What the workers see, as a read-only WSGI application.
 
-    def __init__(self, address: str | int) -> None:
+    `problems` tells why the daemon is not ready, if it is not.
+    """
+
+    def __init__(self, address: str | int, problems: Callable[[], list[str]] = list) -> None:
         host, port = split_address(str(address))
         if not _is_loopback(f"[{host}]" if ":" in host else host):
             raise InputError(
@@ -42,7 +45,7 @@ class LivePage:
                 f"not on {host}; use {LOOPBACK}:{port}, and reach it from elsewhere through "
                 f"`ssh -L` or `kubectl port-forward`"
             )
-        self._address = address
+        self._address, self._problems = address, problems
         self._page = render_page("live")
         self._lock = Lock()
         self._local: list[Source] = []
@@ -81,11 +84,12 @@ class LivePage:
                 return HTTPStatus.OK, "text/html; charset=utf-8", self._page
             case "/api/overview":
                 search = query.get("search", "")
-                return _json(merged(source.overview(search) for source in self._sources()))
+                parts = [source.overview(search) for source in self._sources()]
+                return _json(merged(parts, search, self._problems()))
             case "/api/key" if "stream" in query:
                 question = query["stream"], query.get("key"), query.get("incident")
                 charts = (source.chart(*question) for source in self._sources())
-                if chart := freshest(charts, query.get("incident")):
+                if chart := combined(charts):
                     return _json(chart)
                 return _refusal(HTTPStatus.NOT_FOUND, "no recent events of this key are held")
         return _refusal(HTTPStatus.NOT_FOUND, "try /, /api/overview or /api/key?stream=S&key=K")

@@ -31,6 +31,7 @@ class Dataset:
     rows: Ints  # the data row that each line of `values` comes from
     fields: tuple[str, ...]
     values: Floats  # NaN where missing
+    rejected: int = 0  # rows that could not be read, or have no value to compare
 
     @cached_property
     def bounded(self) -> Floats:
@@ -51,7 +52,8 @@ def load(path: str, reading: Reading, only: str | None = None) -> Dataset:
     # Order plays no part, so a time that cannot be read must not cost its row.
     reading = replace(reading, time="none", ignore=(*reading.ignore, *reading.time_names))
     cells, batch = read_table(path, reading)
-    for reason, count in Counter(each.reason for each in batch.rejections if each.whole).items():
+    rejected = Counter(each.reason for each in batch.rejections if each.whole)
+    for reason, count in rejected.items():
         log.warning("left out %d of the rows: %s", count, reason.replace("_", " "))
     if reading.key or only is not None:
         batch = _rows_of_key(batch, only)
@@ -77,7 +79,8 @@ def load(path: str, reading: Reading, only: str | None = None) -> Dataset:
     _need_rows(path, int(usable.sum()))
     fields = tuple(batch.fields[column] for column in columns)
     log.info("comparing rows by %s; --fields chooses others", listing(fields))
-    return Dataset(cells, batch.positions[usable], fields, values[usable])
+    left_out = rejected.total() + int(np.count_nonzero(~usable))
+    return Dataset(cells, batch.positions[usable], fields, values[usable], left_out)
 
 
 def _need_rows(path: str, count: int) -> None:

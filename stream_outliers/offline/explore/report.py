@@ -41,6 +41,7 @@ def render_report(title: str, data: Dataset, choices: Choices, analysis: Analysi
         "rule": analysis.rule,
         "line": analysis.line,
         "row_count": len(all_points),
+        "rejected": data.rejected,
         "outlier_count": outliers,
         "fields": data.fields,
         "rows": data.rows[drawn].tolist(),
@@ -76,16 +77,16 @@ def _clustering(
         rows, reachability = analysis.ordering
         valleys = analysis.clusters[rows]
     else:
-        valleys, (visits, reachability) = clusters.optics(
-            _among(points, "optics", neighbours.k), eps
-        )
-        rows, valleys = drawn[visits], valleys[visits]
+        # Only the order is taken: OPTICS cut at eps can differ from DBSCAN at a cluster's edge.
+        _, (visits, reachability) = clusters.optics(_among(points, "optics", neighbours.k), eps)
+        rows, valleys = drawn[visits], found[visits]
     return {
         "clusters": found.tolist(),
         "clustering": "OPTICS" if choices.method == "optics" else "DBSCAN",
         "k": neighbours.k,
         "eps": eps,
         "k_distances": np.sort(neighbours.kth_distance[neighbours.reference]).tolist(),
+        "own_k_distances": neighbours.kth_distance[drawn if own else slice(None)].tolist(),
         "optics": {
             "rows": data.rows[rows].tolist(),
             "reachability": reachability.tolist(),

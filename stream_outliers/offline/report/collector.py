@@ -10,26 +10,34 @@ import msgspec
 import numpy as np
 
 from stream_outliers.alert import Alert
-from stream_outliers.arrays import Flags, Floats
 from stream_outliers.batch import Batch
 from stream_outliers.charts.page import check_writable, render_page, write_page
+from stream_outliers.charts.shapes import SCORE_DECIMALS
 from stream_outliers.engine.engine import Trace
 from stream_outliers.incident import Incident
-from stream_outliers.offline.report.key_charts import key_charts
+from stream_outliers.offline.labels import LabelledRows
+from stream_outliers.offline.report.key_charts import KeyCharts
 from stream_outliers.offline.report.layout import Layout, Tally
 from stream_outliers.offline.report.spool import Events, Spool
+from stream_outliers.offline.report.verdicts import Verdicts, judge
+from stream_outliers.text import natural
 
 
 class ScanReport:
     """A context manager that takes scored batches, and writes the page on a normal exit."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, zone: str = "UTC") -> None:
         check_writable(path)
-        self._path = path
+        self._path, self._zone = path, zone
         self._spool = Spool()
         self._numbers: dict[tuple[str, str | None], int] = {}
-        self._incidents: dict[tuple[str, str], Incident] = {}
+        self._incidents: dict[str, dict[str, Incident]] = defaultdict(dict)  # by stream and id
+        self._fleets: dict[str, Incident] = {}  # each stream's latest
+        self._verdicts: dict[int, Verdicts] = defaultdict(Verdicts)
         self._has_labels = False
+        self._notes: list[tuple[str, str]] = []
+        self._failures: list[str] = []
+        self._rejected = 0
 
     def __enter__(self) -> Self:
         return self
@@ -39,73 +47,99 @@ class ScanReport:
             if failure is None:
                 write_page(self._path, self._page())
 
-    def add(
-        self,
-        stream: str,
-        batch: Batch,
-        trace: Trace,
-        alerts: Iterable[Alert],
-        labels: Flags | Floats | None = None,
-    ) -> None:
-        """Take a batch with its trace and alerts. `labels` is above 0 for each known anomaly."""
+    def add(self, stream: str, batch: Batch, trace: Trace, alerts: Iterable[Alert]) -> None:
         rows = []
         for alert in alerts:
-            if known := self._incidents.get((stream, alert.incident)):
-                known.follow(alert)
-            else:
-                self._incidents[stream, alert.incident] = Incident.of(alert)
+            self._follow(stream, alert)
             if alert.status != "resolved" and alert.source.row is not None:
                 rows.append(alert.source.row)
         codes, inverse = np.unique(batch.key_codes, return_inverse=True)
         numbers = [self._number(stream, batch.keys[code]) for code in codes.tolist()]
-        self._has_labels |= labels is not None
         events = Events(
             key=np.array(numbers, np.int64)[inverse],
             time=batch.times,
             position=batch.positions,
             score=trace.score,
             alerted=np.isin(batch.positions, rows),
-            labelled=np.zeros(len(batch), bool) if labels is None else labels > 0,
             values=trace.values,
             low=trace.low,
             high=trace.high,
         )
         self._spool.append(trace.fields, events)
 
+    def compare(self, stream: str, labelled: LabelledRows) -> None:
+        """Hold a whole file's incidents against its labels."""
+        self._has_labels = True
+        for key, verdicts in judge(labelled, self._incidents[stream].values()).items():
+            self._verdicts[self._number(stream, key)] = verdicts
+
+    def note(self, stream: str, notes: list[str], rejected: int) -> None:
+        """What else a reader should know of a file, and how many of its rows were rejected."""
+        self._notes += [(stream, note) for note in notes]
+        self._rejected += rejected
+
+    def note_failure(self, why: str) -> None:
+        """A file could not be scanned to its end."""
+        self._failures.append(why)
+
+    def _follow(self, stream: str, alert: Alert) -> None:
+        if incident := self._incidents[stream].get(alert.incident):
+            incident.follow(alert)
+        else:
+            incident = self._incidents[stream][alert.incident] = Incident.of(alert, self._zone)
+        if incident.reason == "fleet":
+            self._fleets[stream] = incident
+        elif stream in self._fleets:
+            self._fleets[stream].enlist(alert)
+
     def _number(self, stream: str, key: str | None) -> int:
         return self._numbers.setdefault((stream, key), len(self._numbers))
 
     def _page(self) -> bytes:
-        incidents: dict[int, list[Incident]] = defaultdict(list)
-        for (stream, _), incident in self._incidents.items():
-            incidents[self._number(stream, incident.key)].append(incident)
+        incidents: dict[int, list[Incident]] = {}  # of each key, worst first
+        for stream, by_id in self._incidents.items():
+            for incident in sorted(by_id.values(), key=Incident.gravity, reverse=True):
+                incidents.setdefault(self._number(stream, incident.key), []).append(incident)
         names = list(self._numbers)
         tally = Tally(self._spool, len(names))
-        worst, critical = np.zeros(len(names)), np.zeros(len(names), np.bool_)
+        # A column for each key, to sort by: whether it has incidents, then its gravity.
+        rank = np.zeros((4, len(names)))
+        rank[-1] = np.nan_to_num(tally.peak.round(SCORE_DECIMALS), nan=-1)
         for key, own in incidents.items():
-            own.sort(key=Incident.gravity, reverse=True)
-            critical[key], worst[key] = own[0].gravity()
-        peak = np.fmax(tally.peak, np.where(worst > 0, worst, np.nan))
-        layout = Layout(tally, np.lexsort((-peak, worst == 0, ~critical)))
+            rank[:, key] = True, *own[0].gravity()
+        layout = Layout(tally, np.lexsort(-rank[::-1]))
+        shown = sorted(
+            layout.shown.tolist(),
+            key=lambda key: ((-rank[:, key]).tolist(), natural(names[key][1] or names[key][0])),
+        )
+
+        def entry(key: int) -> dict[str, object]:
+            own = incidents.get(key, [])
+            return {
+                "stream": names[key][0],
+                "key": names[key][1],
+                "events": int(tally.events[key]),
+                "score": max((each.score for each in own), default=float(tally.peak[key])),
+                "kinds": Counter(each.kind for each in own),
+                "worst": own[0] if own else None,
+                "verdicts": self._verdicts[key].counts,
+            }
+
+        verdicts = sum((each.counts for each in self._verdicts.values()), Counter[str]())
         overview = {
             "streams": list(dict.fromkeys(stream for stream, _ in names)),
             "events": int(tally.events.sum()),
+            "rejected": self._rejected,
+            "notes": self._notes,
+            "failures": self._failures,
             "key_count": int(np.count_nonzero(tally.events)),
-            "keys_with_incidents": len(incidents),
-            "kinds": Counter(incident.kind for incident in self._incidents.values()),
-            "labels": self._has_labels,
-            "keys": [
-                {
-                    "stream": names[key][0],
-                    "key": names[key][1],
-                    "events": int(tally.events[key]),
-                    "score": round(float(peak[key]), 3),
-                    "kinds": Counter(incident.kind for incident in incidents.get(key, ())),
-                    "summary": incidents[key][0].story if key in incidents else None,
-                }
-                for key in layout.shown.tolist()
-            ],
+            "keys_with_incidents": int(np.count_nonzero(tally.events[list(incidents)])),
+            "keys_left_out": len(names) - len(shown),
+            "kinds": Counter(each.kind for own in incidents.values() for each in own),
+            "verdicts": verdicts if self._has_labels else None,
+            "keys": list(map(entry, shown)),
         }
-        charts = key_charts(self._spool, tally, layout, incidents)
+        drawn = KeyCharts(self._spool, tally, layout, self._zone)
+        charts = (drawn.chart(key, incidents.get(key, []), self._verdicts[key]) for key in shown)
         blocks = [zlib.compress(msgspec.json.encode(chart), level=4) for chart in charts]
         return render_page("scan", overview, blocks)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from stream_outliers.arrays import Flags, Ints
+from stream_outliers.charts.thinning import POINTS_PER_BUCKET
 from stream_outliers.offline.report.spool import Events, Spool
-from stream_outliers.offline.report.thinning import POINTS_PER_BUCKET
 
 MAX_KEYS = 5_000
 POINTS = 1_000_000
@@ -68,8 +68,8 @@ class Layout:
         alert_places = np.sort(self._starts[tally.alert_keys] + tally.alert_ordinals)
         self._alert_places = np.append(alert_places, np.iinfo(np.int64).max)
 
-    def place(self, events: Events) -> tuple[Events, Ints, Ints, Ints]:
-        """Those of the next events whose key is shown, with their ordinals, places and buckets."""
+    def place(self, events: Events) -> tuple[Events, Ints, Ints]:
+        """Those of the next events whose key is shown, with their ordinals and buckets."""
         events = Events._make(column[self._is_shown[events.key]] for column in events)
         key = events.key
         ordinals = _count_on(self._seen, key)
@@ -79,7 +79,7 @@ class Layout:
         near = self._alert_places[np.searchsorted(self._alert_places, earliest)] <= latest
         alone = near | (ordinals == 0) | (places == self._ends[key] - 1)
         buckets = np.where(alone, 2 * places + 1, 2 * (places - ordinals % self._stride[key]))
-        return events, ordinals, places, buckets
+        return events, ordinals, buckets
 
     def rows_of(self, key: int, buckets: Ints) -> slice:
         """Where a key's points lie among ascending `buckets`."""

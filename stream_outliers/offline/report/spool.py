@@ -20,7 +20,6 @@ class Events(NamedTuple):
     position: Ints
     score: Floats
     alerted: Flags
-    labelled: Flags
     values: Floats  # (events, fields), as are `low` and `high`
     low: Floats
     high: Floats

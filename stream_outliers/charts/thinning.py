@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from stream_outliers.arrays import Floats, Ints
+from stream_outliers.arrays import Flags, Floats, Ints
 
 POINTS_PER_BUCKET = 2  # and a third, rarely, for a value outside its band
 _PILE_BEFORE_THINNING = 200_000
@@ -24,14 +24,18 @@ class Points(NamedTuple):
 
 
 def thin(points: Points) -> Points:
-    """Of each bucket: the lowest value, the highest, and the one farthest outside its band.
+    """The `extremes`, in bucket order.
 
-    The result is in bucket order. Thinning it again with more points gives what thinning
-    them all at once would.
+    Thinning them again with more points gives what thinning them all at once would.
     """
     if not len(points.bucket):
         return points
     points = points.take(np.argsort(points.bucket, kind="stable"))
+    return points.take(extremes(points))
+
+
+def extremes(points: Points) -> Flags:
+    """Of each bucket in turn: the lowest value, the highest, and the farthest outside its band."""
     is_first = np.diff(points.bucket, prepend=-1) != 0
     starts, group = np.flatnonzero(is_first), np.cumsum(is_first) - 1
     excess = np.fmax(points.low - points.value, points.value - points.high)
@@ -39,7 +43,7 @@ def thin(points: Points) -> Points:
     for measure in (points.value, -points.value, np.where(excess > 0, excess, np.nan)):
         best = np.flatnonzero(measure == np.fmax.reduceat(measure, starts)[group])
         keep[best[np.diff(group[best], prepend=-1) != 0]] = True
-    return points.take(keep)
+    return keep
 
 
 class Pile:
