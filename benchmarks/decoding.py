@@ -6,8 +6,6 @@ Figures are CPU time, but for the start-up, and the best of several runs. It nee
 """
 
 import argparse
-import base64
-import io
 import json
 import os
 import subprocess
@@ -22,13 +20,12 @@ from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
-import fastavro
 import msgspec
 import numpy as np
 import pandas as pd
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
-from google.protobuf import descriptor_pb2, message_factory
 
+from benchmarks import messages
 from stream_outliers.config.reading import Reading
 from stream_outliers.formats.files import read_file
 from stream_outliers.formats.messages import MessageReader
@@ -67,9 +64,9 @@ def consume(address, topic, count, handle):
     )
     consumer.assign([TopicPartition(topic, n, OFFSET_BEGINNING) for n in range(PARTITIONS)])
     while count > 0:
-        messages = consumer.consume(min(POLL, count), 1.0)
-        handle([message.value() for message in messages])
-        count -= len(messages)
+        polled = consumer.consume(min(POLL, count), 1.0)
+        handle([message.value() for message in polled])
+        count -= len(polled)
     consumer.close()
 
 
@@ -118,34 +115,6 @@ def read(reader, payloads, keys=None):
     )
 
 
-def registry_messages(sample):
-    """Avro and Protobuf payloads, with schemas 1 and 2."""
-    kinds = {"device": "string", "ts": "long", "f0": "double"}
-    avro = {"type": "record", "name": "R", "fields": [{"name": n, "type": kinds[n]} for n in kinds]}
-    file = descriptor_pb2.FileDescriptorProto(name="r.proto", syntax="proto3")
-    message = file.message_type.add(name="R")
-    for number, (name, kind) in enumerate(zip(kinds, ("STRING", "INT64", "DOUBLE"), strict=True)):
-        message.field.add(name=name, number=number + 1, type=f"TYPE_{kind}")
-    proto = message_factory.GetMessages([file])["R"]
-
-    def as_avro(event):
-        buffer = io.BytesIO()
-        fastavro.schemaless_writer(buffer, avro, event)
-        return b"\0\0\0\0\1" + buffer.getvalue()
-
-    schemas = {
-        1: {"schema": json.dumps(avro)},
-        2: {
-            "schema": base64.b64encode(file.SerializeToString()).decode(),
-            "schemaType": "PROTOBUF",
-        },
-    }
-    return schemas, {
-        "Avro": list(map(as_avro, sample)),
-        "Protobuf": [b"\0\0\0\0\2\0" + proto(**event).SerializeToString() for event in sample],
-    }
-
-
 def serve(schemas):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -163,40 +132,24 @@ def serve(schemas):
 
 
 def by_format():
-    sample = list(events(POLL, iso=False))
-    shapes = {
-        "flat JSON": lambda e: e,
-        "nested JSON": lambda e: {"device": e["device"], "ts": e["ts"], "data": {"f0": e["f0"]}},
-        "numbers in strings": lambda e: e | {"f0": str(e["f0"])},
-        "a bare number": lambda e: e["f0"],
-        "name/value pair": lambda e: {"device": e["device"], "name": "f0", "value": e["f0"]},
-        "Telegraf JSON": lambda e: {
-            "name": "pump",
-            "tags": {"device": e["device"]},
-            "fields": {"f0": e["f0"]},
-            "timestamp": e["ts"],
-        },
-        "SenML": lambda e: [{"bn": e["device"], "bt": e["ts"] / 1000, "n": "f0", "v": e["f0"]}],
-        "CloudEvents": lambda e: {"specversion": "1.0", "source": "/a", "id": "1", "data": e},
-        "Debezium": lambda e: {"before": None, "after": e, "op": "c", "ts_ms": e["ts"]},
-    }
-    cases = {name: [msgspec.json.encode(s(e)) for e in sample] for name, s in shapes.items()}
-    cases["flat JSON, 1% damaged"] = [
-        payload[: None if row % 100 else 20] for row, payload in enumerate(cases["flat JSON"])
-    ]
-    cases["line protocol"] = [
-        "pump,device={device} f0={f0} {ts}".format(**e).encode() for e in sample
-    ]
-    schemas, framed = registry_messages(sample)
-    registry = serve(schemas)
-    keys = [event["device"].encode() for event in sample]
-    print("\n| Message format | Into a batch, µs a message |\n| --- | --- |")
-    for name, payloads in (cases | framed).items():
-        key = None if name in ("a bare number", "SenML") else "device"
-        reader = MessageReader(Reading(key=key, registry=registry))
-        assert sum(map(len, read(reader, payloads, lambda: keys))) >= 0.99 * len(payloads)
-        (cost,) = best(lambda r=reader, p=payloads: read(r, p, lambda: keys))
-        print(f"| {name} | {1e6 * cost / len(payloads):.2f} |", flush=True)
+    """Each format at its smallest, and as its tools really write it."""
+    smallest = messages.smallest(list(events(POLL, iso=False)))
+    realistic, registry = messages.realistic(POLL), serve(messages.SCHEMAS)
+    keys = [b"pump-%d" % (row % 100) for row in range(POLL)]
+    for title, cases in ("One field", smallest), ("As really sent", realistic):
+        jobs = []
+        for name, payloads in cases.items():
+            key = None if name in ("a bare number", "SenML") or cases is realistic else "device"
+            address = registry if payloads[0][0] == 0 else None
+            reader = MessageReader(Reading(key=key, registry=address))
+            jobs.append(partial(read, reader, payloads, lambda: keys))
+            assert sum(map(len, jobs[-1]())) >= 0.95 * POLL, name
+        costs = 1e6 / POLL * best(*jobs, runs=9)
+        print(f"\n| {title} | Bytes | Into a batch, µs a message | Times flat JSON |")
+        print("| --- | --- | --- | --- |")
+        for (name, payloads), cost in zip(cases.items(), costs, strict=True):
+            size = sum(map(len, payloads)) / POLL
+            print(f"| {name} | {size:,.0f} | {cost:.2f} | {cost / costs[0]:.1f} |", flush=True)
 
 
 def from_files(count, folder):

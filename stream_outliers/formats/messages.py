@@ -13,16 +13,19 @@ from stream_outliers.batch import MAX_KEY_LENGTH, Batch
 from stream_outliers.config.reading import Reading
 from stream_outliers.formats import reasons
 from stream_outliers.formats.batches.builder import KafkaMetadata
+from stream_outliers.formats.batches.merging import merged
 from stream_outliers.formats.cells import columns
 from stream_outliers.formats.cells.columns import cell
 from stream_outliers.formats.cells.keys import Keys, composite, key_texts
 from stream_outliers.formats.choices import Choices
 from stream_outliers.formats.documents.reader import DocumentReader
+from stream_outliers.formats.documents.templates import FEWEST_ALIKE
 from stream_outliers.formats.reasons import MAX_MESSAGE_BYTES, Unreadable
 from stream_outliers.formats.wire import influx
 from stream_outliers.formats.wire.json_text import decode_json
 from stream_outliers.formats.wire.learned_json import LearnedDecoder
 from stream_outliers.formats.wire.registry import Headers, Registry, with_header_ids
+from stream_outliers.formats.wire.shapes import Decoder, LearnedShapes, outlines
 
 _BINARY = re.compile("[\x00-\x1f\x7f\udc80-\udcff]")
 _LONGEST_KEY_MESSAGE = 64 * MAX_KEY_LENGTH  # a JSON key may carry its schema
@@ -36,6 +39,9 @@ class MessageReader:
         self.documents = DocumentReader(reading, choices)
         self._registry = Registry(reading)
         self._learned = LearnedDecoder(self.documents.flattener, self.documents.roles)
+        self._shapes = LearnedShapes(
+            self.documents.flattener, self._outlines, self._decoder_for, self._learned.plain_tree
+        )
         self._structured_key = lru_cache(maxsize=1 << 14)(self._decode_key)
 
     def read(
@@ -63,17 +69,7 @@ class MessageReader:
         if self._learned.is_blank and len(payloads) and (payloads[0] or b"").startswith(b"{"):
             with suppress(Unreadable):
                 self._decode(payloads[0])  # to learn from it
-        fitting, misfits = self._learned.decode(_within_limit(payloads))
-        indexes = np.arange(len(payloads))
-        table = self._learned.columns(fitting)
-        batch = self.documents.builder.build(
-            table, np.delete(indexes, misfits) if misfits else indexes, kafka
-        )
-        batches = [batch]
-        if misfits:
-            batches = self.documents.read(
-                misfits, lambda index: self._decode(payloads[index]), kafka, batch
-            )
+        batches = self._batches(payloads, kafka)
         partitions, offsets = np.asarray(partitions, np.int64), np.asarray(offsets, np.int64)
         for batch in batches:
             batch.partitions = partitions[batch.positions]
@@ -86,15 +82,47 @@ class MessageReader:
             ]
         return batches
 
+    def _batches(self, payloads: Sequence[bytes | None], kafka: KafkaMetadata) -> list[Batch]:
+        """Each message is read by the first way that takes it: plain JSON, a shape, the general."""
+        usable, is_left = _within_limit(payloads), np.zeros(len(payloads), np.bool_)
+        fitting, misfits = self._learned.decode(usable)
+        is_left[misfits] = True
+        table = self._learned.columns(fitting)
+        batch = self.documents.builder.build(table, np.flatnonzero(~is_left), kafka)
+        decoded: dict[int, Any] = {}
+        if len(misfits) >= FEWEST_ALIKE:
+            parts, decoded = self._shapes.sort(usable, np.flatnonzero(is_left), kafka)
+            shaped, taken = self.documents.read_parts(parts, kafka)
+            batch, is_left[taken] = merged([batch, shaped]), False
+        if not is_left.any():
+            return [batch]
+
+        def document_at(index: int) -> Any:
+            return decoded.get(index) or self._decode(payloads[index])
+
+        return self.documents.read(np.flatnonzero(is_left).tolist(), document_at, kafka, batch)
+
+    def _outlines(self, payloads: Sequence[bytes]) -> list[bytes]:
+        frames = list(map(self._registry.frame, payloads)) if self._registry.address else []
+        if frames and all(frames):
+            return frames
+        found = outlines(payloads)
+        return [frame or one for frame, one in zip(frames, found, strict=True)] if frames else found
+
+    def _decoder_for(self, payload: bytes) -> Decoder | None:
+        if self._registry.frame(payload):
+            return self._registry.decoder_for(payload)
+        return influx.decode_lines if influx.looks_like_lines(payload) else None
+
     def _decode(self, payload: bytes | None) -> Any:
         if not payload:
             raise Unreadable(reasons.TOMBSTONE, "the message has no value")
         if len(payload) > MAX_MESSAGE_BYTES:
             raise Unreadable(reasons.OVER_LIMIT, f"larger than {MAX_MESSAGE_BYTES >> 20} MiB")
-        if self._registry.is_framed(payload):
+        if self._registry.frame(payload):
             return self._registry.decode(payload)
-        if influx.looks_like_lines(payload):
-            return influx.decode_lines(payload)
+        if (points := influx.decode_lines(payload)) is not None:
+            return points
         document = decode_json(payload)
         self._learned.learn(document)
         return document
@@ -128,7 +156,7 @@ class MessageReader:
             return ""
         if len(key) <= _LONGEST_KEY_MESSAGE and key[0] in b'\0\1{"':
             try:
-                is_framed = self._registry.is_framed(key)
+                is_framed = bool(self._registry.frame(key))
                 found = self._registry.decode_key(key) if is_framed else decode_json(key)
                 if isinstance(found, Mapping) and found.keys() == {"schema", "payload"}:
                     found = found["payload"]

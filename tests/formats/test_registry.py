@@ -19,6 +19,7 @@ from stream_outliers.config.stream import Stream
 from stream_outliers.errors import InputError
 from stream_outliers.formats.messages import MessageReader
 from stream_outliers.formats.reasons import RegistryUnavailable
+from stream_outliers.formats.wire import protobuf
 from tests.formats.reading import NOON, Event, batches_of, from_messages, settings_of, unpacked
 from tests.kafka.daemons import Site, readings
 
@@ -120,6 +121,24 @@ PLANT = """name: "plant.proto" syntax: "proto3" package: "plant"
     field { name: "ts" number: 1 type: TYPE_MESSAGE type_name: ".google.protobuf.Timestamp" }
     field { name: "motor" number: 2 type: TYPE_MESSAGE type_name: ".Motor" }
     field { name: "x" number: 3 type: TYPE_DOUBLE } } }"""
+
+
+def test_protobuf_maps_lists_enums_wrappers_and_a_type_that_holds_itself(registry):
+    source = """syntax = "proto3"; import "google/protobuf/wrappers.proto";
+      enum State { OK = 0; }
+      message M { map<string, int32> by = 1; repeated int32 tilt = 2; State state = 3;
+        google.protobuf.Int32Value x = 4; M next = 5; optional int32 unset = 6; }"""
+    registry.entries["/schemas/ids/42"] = {"schema": source, "schemaType": "PROTOBUF"}
+    data = bytes.fromhex("00 0a050a01611007 12020304 1809 22020805 2a04 22020806")
+    read = from_messages(framed(data), key=["state", "next.state"], registry=registry.url)
+    values = {"by.a": 7, "tilt.0": 3, "tilt.1": 4, "x": 5, "next.x": 6}
+    assert read.events == [Event(0, "unknown 9|OK", None, values)]
+
+
+@pytest.mark.parametrize("nanos", [0, 250_000_000, 1000, 999_999_999])
+def test_a_protobuf_timestamp_is_written_as_its_library_would(nanos):
+    stamp = timestamp_pb2.Timestamp(seconds=int(NOON), nanos=nanos)
+    assert protobuf._timestamp(stamp) == stamp.ToJsonString()
 
 
 @pytest.mark.parametrize("sends_descriptors", [True, False])

@@ -40,11 +40,12 @@ class KafkaMetadata(NamedTuple):
     keys: Callable[[Ints], Keys] | None = None
     times: Callable[[Ints], Floats] | None = None
 
+    def keys_at(self, positions: Ints) -> list[str]:
+        texts, codes = self.keys(positions) if self.keys else keys.no_keys(len(positions))
+        return list(map(texts.__getitem__, codes.tolist()))
+
     def key_at(self, position: int) -> str:
-        if self.keys is None:
-            return ""
-        texts, codes = self.keys(np.array([position]))
-        return texts[codes[0]]
+        return self.keys_at(np.array([position]))[0]
 
 
 NO_METADATA = KafkaMetadata()
@@ -147,8 +148,9 @@ class BatchBuilder:
         """A topic of many metrics is not at fault for holding more than was asked for."""
         asked = [table[name] for name in table if names.folded(name) in self._roles.fields]
         other = Problem(reasons.UNWATCHED, f"not about {listing(self._reading.fields or ())}")
+        is_metric = table[names.METRIC]
         for row in faults:
-            if table[names.METRIC][row] and all(column[row] is None for column in asked):
+            if is_metric[row] and all(column[row] is None for column in asked):
                 faults[row] = other
 
     def _keys(
@@ -171,7 +173,7 @@ class BatchBuilder:
         found = kafka.keys(positions) if kafka.keys else keys.no_keys(len(positions))
         if names.SERIES in table:
             found = keys.keys_in(table[names.SERIES]).otherwise(found)
-        if names.SUBJECT in table:
+        if names.SUBJECT in table and "" in found.texts:
             found = found.otherwise(keys.keys_in(table[names.SUBJECT]))
         if names.SERIES in table:
             self._choices.tell("the key is the series that each message names")

@@ -10,6 +10,7 @@ from datetime import date, time
 from decimal import Decimal
 from itertools import count
 from math import inf
+from types import NoneType
 from typing import Any, TypeAlias
 from uuid import UUID
 
@@ -18,6 +19,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stream_outliers.arrays import Flags, Floats, Ints
+from stream_outliers.formats.placeholders import Placeholder, apply
 
 Cell: TypeAlias = str | int | float | None
 Record: TypeAlias = dict[str, Cell]
@@ -25,6 +27,8 @@ Texts: TypeAlias = pa.StringArray  # without nulls: an absent cell is ""
 Column: TypeAlias = Floats | Texts | list[Cell]  # an absent number is NaN
 Columns: TypeAlias = Mapping[str, Column]
 
+# A placeholder of these types is a cell as it stands: shapes take no NaN and no huge integer.
+_CELL_TYPES = frozenset[type]({str, int, float, NoneType})
 _NAN = pa.Array.from_buffers(pa.float64(), 1, [None, pa.py_buffer(np.array([np.nan]))])[0]
 
 
@@ -133,21 +137,22 @@ def numbers_and_texts(column: Column) -> tuple[Floats | None, Texts | None]:
 
 def cell(value: Any) -> Cell:
     """A scalar of any decoder as text or a number; None for anything else."""
-    if value is None or (type(value) in (str, float) and value == value and value != "NaT"):
+    if value is None or (type(value) in (str, float) and value == value):
         return value
+    if type(value) is Placeholder:
+        return apply(cell, value, keeps=_CELL_TYPES)
+    if isinstance(value, date | time | np.datetime64):
+        text = str(value) if isinstance(value, np.datetime64) else value.isoformat()
+        return None if text == "NaT" else text
     if isinstance(value, np.generic):
-        value = str(value) if isinstance(value, np.datetime64) else value.item()
+        value = value.item()
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, int):
         return int(value) if value.bit_length() < 1000 else inf
-    if isinstance(value, str):
-        return None if value == "NaT" else str(value)
     if isinstance(value, float | Decimal):
         return float(value) if value == value else "NaN"
-    if isinstance(value, date | time):
-        return cell(value.isoformat())
-    return str(value) if isinstance(value, UUID) else None
+    return str(value) if isinstance(value, str | UUID) else None
 
 
 def cell_text(cell: Cell) -> str:

@@ -5,10 +5,12 @@ from base64 import b64decode
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 from decimal import Decimal
+from types import NoneType
 from typing import Any
 
 from stream_outliers.formats import names
 from stream_outliers.formats.cells.numbers import UNSCALED
+from stream_outliers.formats.placeholders import apply, is_object, known
 from stream_outliers.formats.reasons import MAX_NESTING, TOMBSTONE, Unreadable
 from stream_outliers.formats.roles import Roles
 from stream_outliers.formats.wire.json_text import decode_json
@@ -20,6 +22,7 @@ _MICROSECONDS = {
     "MicroTimestamp": 1,
     "NanoTimestamp": 0.001,
 }
+_NOT_TEXT = frozenset[type]({int, float, bool, NoneType})
 _is_base64 = re.compile(
     r"([A-Za-z0-9+/]{4}){0,31}[A-Za-z0-9+/]{2}(==|[A-Za-z0-9+/][\w+/=])"
 ).fullmatch
@@ -36,12 +39,12 @@ def with_own_schema(message: Mapping[str, Any], roles: Roles) -> Mapping[str, An
 
 def change(event: Mapping[str, Any], roles: Roles) -> Mapping[str, Any] | None:
     """A change event of Debezium's, with the row that it writes decoded."""
-    if event["op"] in ("d", "t", "m"):
+    if (operation := known(event["op"])) in ("d", "t", "m"):
         raise Unreadable(TOMBSTONE, "a change event that writes no row")
     row = event.get("after")
     if isinstance(row, str) and row.startswith("{"):  # from the MongoDB connector
         row = decode_json(row.encode(errors="replace"))
-    if event["op"] not in ("c", "r", "u") or not isinstance(row, Mapping):
+    if operation not in ("c", "r", "u") or not isinstance(row, Mapping):
         return None
     if not isinstance(row, Described):
         row = {
@@ -63,9 +66,9 @@ def with_schema(value: Any, schema: Any, depth: int = 0) -> Any:
     if not isinstance(schema, Mapping) or depth > MAX_NESTING:
         return value
     name = str(schema.get("name"))
-    if isinstance(value, list):
+    if type(value) is list:
         return [with_schema(item, schema.get("items"), depth + 1) for item in value]
-    if isinstance(value, Mapping):
+    if is_object(value):
         if name.endswith(".VariableScaleDecimal"):
             return decimal(value.get("value"), value.get("scale"))
         members = schema.get("fields")
@@ -81,7 +84,9 @@ def with_schema(value: Any, schema: Any, depth: int = 0) -> Any:
     if name == _DECIMAL:
         parameters = schema.get("parameters")
         return decimal(value, parameters.get("scale") if isinstance(parameters, Mapping) else None)
-    return _moment(value, name)
+    if step := _MICROSECONDS.get(name.rpartition(".")[2]):
+        return apply(_moment, value, step, "" if name.startswith("io.debezium") else "Z")
+    return value
 
 
 def typed(document: Any) -> Any:
@@ -92,20 +97,19 @@ def typed(document: Any) -> Any:
 
 
 def _variable_scale(value: Any) -> Any:
-    is_decimal = isinstance(value, Mapping) and value.keys() == {"scale", "value"}
+    is_decimal = is_object(value) and value.keys() == {"scale", "value"}
     return decimal(value["value"], value["scale"]) if is_decimal else value
 
 
-def _moment(value: Any, logical_name: str) -> Any:
+def _moment(value: Any, step: float, zone: str) -> Any:
     """A count of days or parts of a second as a time. Databases give these no zone."""
-    step = _MICROSECONDS.get(logical_name.rpartition(".")[2])
-    if step is None or not isinstance(value, int):
+    if not isinstance(value, int):
         return value
     try:
         time = datetime(1970, 1, 1) + timedelta(microseconds=value * step)
     except OverflowError:
         return None
-    return time.isoformat() + ("" if logical_name.startswith("io.debezium") else "Z")
+    return time.isoformat() + zone
 
 
 def _untyped(name: str, value: Any, roles: Roles) -> Any:
@@ -113,16 +117,26 @@ def _untyped(name: str, value: Any, roles: Roles) -> Any:
 
     "1234" is valid base64, and as a decimal of scale 2 it means -26,588.24.
     """
-    if not (isinstance(value, str) and _is_base64(value)):
+    if is_object(value) or type(value) in _NOT_TEXT:
         return _variable_scale(value)
-    spellings = {names.folded(name), names.folded(f"after.{name}")}
-    likely = (value.isdigit() or "=" in value) and not names.is_identifier(name)
-    is_value = not spellings & roles.identity and (likely or spellings & roles.fields)
-    return UNSCALED if is_value else value
+    spellings = {names.folded(str(name)), names.folded(f"after.{name}")}
+    is_named = not spellings.isdisjoint(roles.fields)
+    if spellings & roles.identity or (names.is_identifier(str(name)) and not is_named):
+        return value
+    return apply(_marked, value, is_named, keeps=_NOT_TEXT)
+
+
+def _marked(value: Any, is_named: bool) -> Any:
+    is_likely = isinstance(value, str) and (is_named or value.isdigit() or "=" in value)
+    return UNSCALED if is_likely and _is_base64(value) else value
 
 
 def decimal(value: Any, scale: Any) -> Any:
     """Base64 or bytes of a big-endian two's complement integer, over ten to the `scale`."""
+    return apply(_decimal, value, scale)
+
+
+def _decimal(value: Any, scale: Any) -> Any:
     if isinstance(value, str) and _is_base64(value):
         try:
             value = b64decode(value)

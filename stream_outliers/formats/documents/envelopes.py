@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from stream_outliers.formats import reasons
 from stream_outliers.formats.documents import connect
 from stream_outliers.formats.documents.paths import find
+from stream_outliers.formats.placeholders import apply, is_null, is_object, known
 from stream_outliers.formats.reasons import Unreadable
 from stream_outliers.formats.roles import Roles
 from stream_outliers.formats.wire.json_text import decode_json
@@ -42,11 +43,19 @@ def _cloud_event(event: Document, roles: Roles) -> Document:
 
 def _signed_integer(metric: Document, roles: Roles) -> Document:
     """Sparkplug sends its types 1 to 4, the signed integers, in unsigned fields."""
-    kind, digits = metric.get("datatype"), str(find(metric, _SPARKPLUG_INTEGER))
-    if kind not in (1, 2, 3, 4) or not digits.isdecimal() or len(digits) > 20:
+    if (kind := known(metric.get("datatype"))) not in (1, 2, 3, 4):
         return metric
-    half = 1 << (4 << int(kind)) - 1
-    return {**metric, "value": (int(digits) + half) % (2 * half) - half}
+    value = apply(_with_sign, find(metric, _SPARKPLUG_INTEGER), 4 << int(kind))
+    return metric if is_null(value) else {**metric, "value": value}
+
+
+def _with_sign(unsigned: Any, bits: int) -> int | None:
+    digits, half = str(unsigned), 1 << bits - 1
+    return (
+        (int(digits) + half) % (2 * half) - half
+        if digits.isdecimal() and len(digits) <= 20
+        else None
+    )
 
 
 def _topic_parts(message: Document, roles: Roles) -> Document:
@@ -64,7 +73,7 @@ def _bare_values(message: Document, roles: Roles) -> Document:
     values = {
         name: find(value, _OPC_VALUE)
         for name, value in payload.items()
-        if isinstance(value, dict) and _OPC_WRAPPER & value.keys()
+        if is_object(value) and _OPC_WRAPPER & value.keys()
     }
     time = find(message, "Timestamp|Payload.*.SourceTimestamp")
     return {**message, "Payload": payload | values, "Timestamp": time}

@@ -10,6 +10,7 @@ from stream_outliers.formats import names
 from stream_outliers.formats.cells.columns import Record, cell
 from stream_outliers.formats.documents.envelopes import ENVELOPES, Document, Envelope
 from stream_outliers.formats.documents.paths import find, has, steps_of
+from stream_outliers.formats.placeholders import apply, is_null, known
 from stream_outliers.formats.reasons import Unreadable
 from stream_outliers.formats.roles import Roles
 from stream_outliers.formats.wire.json_text import decode_json
@@ -26,7 +27,7 @@ class Opened(NamedTuple):
     cells: Record
     inner: Envelope | None = None
     name: str = ""
-    series: tuple[str, ...] = ()
+    series: tuple[tuple[str, Any], ...] = ()  # each part of the key, after any label
 
 
 def envelopes_like(document: Document) -> list[Envelope]:
@@ -56,7 +57,7 @@ def open_envelope(document: Document, roles: Roles, outer: Opened | None) -> Ope
             for name in roles.mentioned:  # the settings may name a member by its whole path
                 if (first := name.partition(".")[0]) in document or first in decoded:
                     found = cell(find(document, name)), cell(find(decoded, name))
-                    opened.cells.update((name, one) for one in found if one is not None)
+                    opened.cells.update((name, one) for one in found if not is_null(one))
             return opened
     return None
 
@@ -66,26 +67,28 @@ def _open(envelope: Envelope, document: Document, roles: Roles, outer: Opened | 
     name, series = (outer.name, [*outer.series]) if outer else ("", [])
     for found in map(find, repeat(document), envelope.series):
         if not isinstance(found, dict | list):
-            series += [] if found is None else [str(found)]
+            series += [] if found is None else [("", found)]
             continue
-        for label, text in _labels(found):
-            series += [] if _is_incidental(label) else [f"{label}={text}"]
+        for label, value in _labels(found):
+            series += [] if _is_incidental(label) else [(f"{label}=", value)]
             if names.folded(label) in roles.identity:
-                cells[label] = text
+                cells[label] = apply(str, value)
     if series:
         outranks = len(series) >= envelope.outranks_kafka_key_from
-        cells[names.SERIES if outranks else names.SUBJECT] = ",".join(series)
-    if (time := cell(find(document, envelope.time))) is not None:
+        labels, parts = zip(*series, strict=True)
+        key = apply(str.format, _pattern(labels), *parts)
+        cells[names.SERIES if outranks else names.SUBJECT] = key
+    if not is_null(time := cell(find(document, envelope.time))):
         cells[names.SENT] = time
 
-    name = names.field_name(cell(find(document, envelope.name))) if envelope.name else name
+    name = names.field_name(known(cell(find(document, envelope.name)))) if envelope.name else name
     body = find(document, envelope.body)
     if isinstance(body, str) and body.lstrip().startswith(("{", "[")):
         body = decode_json(body.encode(errors="replace"))
     own_name = name if name and "value" not in roles.fields else "value"
     values: Record = {}
     for path in (envelope.value, *envelope.parts) if envelope.value else ():
-        if (value := cell(find(document, path))) is not None:
+        if not is_null(value := cell(find(document, path))):
             values[f"{name}.{path}" if path in envelope.parts else own_name] = value
     if body is None and not values:
         detail = f"nothing in {envelope.body or envelope.value}".replace("|", " or ")
@@ -97,9 +100,14 @@ def _open(envelope: Envelope, document: Document, roles: Roles, outer: Opened | 
     return Opened(body, cells | values, envelope.inner, name, tuple(series))
 
 
-def _labels(found: Mapping[Any, Any] | list[Any]) -> list[tuple[str, str]]:
+@lru_cache(maxsize=256)
+def _pattern(labels: tuple[str, ...]) -> str:
+    return ",".join(label.replace("{", "{{").replace("}", "}}") + "{}" for label in labels)
+
+
+def _labels(found: Mapping[Any, Any] | list[Any]) -> list[tuple[str, Any]]:
     """Scalars by name. OpenTelemetry lists them, each under the name of its type."""
     if isinstance(found, list):
         found = {str(find(item, "key")): find(item, "value.*") for item in found}
-    scalars = (name for name in found if cell(found[name]) is not None)
-    return sorted((str(name), str(found[name])) for name in scalars)
+    scalars = (name for name in found if not is_null(cell(found[name])))
+    return [(str(name), found[name]) for name in sorted(scalars, key=str)]

@@ -3,9 +3,10 @@
 The step `*` is the first item or member that has the rest. A last dot asks for an object.
 """
 
-from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
+
+from stream_outliers.formats.placeholders import is_null, is_object
 
 _ABSENT = object()
 
@@ -20,7 +21,7 @@ def find(document: Any, paths: str) -> Any:
     for steps in steps_of(paths):
         is_member = len(steps) == 1 and type(document) is dict
         value = document.get(steps[0]) if is_member else _follow(document, steps)
-        if value is not _ABSENT and value is not None and value != "":
+        if value is not _ABSENT and not is_null(value) and value != "":
             return value
     return None
 
@@ -32,13 +33,13 @@ def has(document: Any, paths: str) -> bool:
 
 def _follow(value: Any, steps: list[str]) -> Any:
     for at, step in enumerate(steps):
-        is_object = type(value) is dict or isinstance(value, Mapping)
-        if step == "*" and (is_object or isinstance(value, list)):
+        has_names = is_object(value)
+        if step == "*" and (has_names or isinstance(value, list)):
             found = (
-                _follow(one, steps[at + 1 :]) for one in (value.values() if is_object else value)
+                _follow(one, steps[at + 1 :]) for one in (value.values() if has_names else value)
             )
             return next((one for one in found if one is not _ABSENT), _ABSENT)
-        if not is_object:
+        if not has_names:
             return _ABSENT
         value = value.get(step, _ABSENT) if step else value
     return value

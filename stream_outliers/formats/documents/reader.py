@@ -18,6 +18,7 @@ from stream_outliers.formats.batches.merging import cut, merged
 from stream_outliers.formats.cells.columns import Columns, Record, columns_of, rows_of
 from stream_outliers.formats.choices import Choices
 from stream_outliers.formats.documents.records import Flattener
+from stream_outliers.formats.documents.templates import Part, Table
 from stream_outliers.formats.reasons import MAX_CELLS, MAX_NAMES, Unreadable, too_many_cells
 from stream_outliers.formats.roles import Roles
 
@@ -51,6 +52,23 @@ class DocumentReader:
             return [self.builder.build(table, positions)]
         rows = dict(zip(positions.tolist(), rows_of(table), strict=True))
         return self.read(rows, rows.__getitem__)
+
+    def read_parts(self, parts: list[Part], kafka: KafkaMetadata) -> tuple[Batch, Ints]:
+        """The events of as many parts as can share columns, and the positions of their messages."""
+        chosen: list[Part] = []
+        names: set[str] = set()
+        rows = filled = 0
+        for part in sorted(parts, key=lambda part: -len(part.messages.items)):
+            own, count = names.union(*part.template), len(part.messages.items)
+            longer = rows + count * len(part.template)
+            fuller = filled + count * sum(map(len, part.template))
+            if len(own) <= MAX_FIELDS and len(own) * longer <= MAX_CELLS + 2 * fuller:
+                chosen.append(part)
+                names, rows, filled = own, longer, fuller
+        table = Table(chosen, self.roles.is_wanted, self.builder.is_plain_field)
+        batch = self.builder.build(table, table.positions, kafka)
+        batch.rejections = sorted(_by_message(batch))
+        return batch, table.positions
 
     def read(
         self,

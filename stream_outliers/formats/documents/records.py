@@ -15,6 +15,7 @@ from stream_outliers.formats.documents.opening import (
     envelopes_like,
     open_envelope,
 )
+from stream_outliers.formats.placeholders import apply, is_null, is_object, known
 from stream_outliers.formats.reasons import (
     MAX_CELLS,
     MAX_NESTING,
@@ -76,7 +77,7 @@ class Flattener:
             return found
         if isinstance(document, Unreadable):
             raise document
-        if document is None:
+        if is_null(document):
             raise Unreadable(reasons.TOMBSTONE, "the message is null")
         if not isinstance(document, Mapping):
             return [{self._bare_name: cell(document)}]
@@ -112,10 +113,9 @@ class Flattener:
         samples: dict[str, list[Any]] = {}
         timed = any(self._roles.is_time(name) for name in arrays)
         for name, items in arrays.items():
-            if any(isinstance(item, Mapping) for item in items):
-                for item in _limited(items):
-                    if isinstance(item, Mapping):
-                        readings += self._split(item, f"{path}{name}.", depth + 1)
+            if any(map(is_object, items)):
+                for item in filter(is_object, _limited(items)):
+                    readings += self._split(item, f"{path}{name}.", depth + 1)
             elif timed or names.folded(name) in (*_SAMPLE_NAMES, *self._roles.fields):
                 samples[name] = _limited(items)
             elif len(items) <= _LONGEST_VECTOR or any(
@@ -150,20 +150,23 @@ class Flattener:
 
     def _is_remark(self, name: str, value: Cell) -> bool:
         """Text that is not watched, such as a unit."""
-        is_words = isinstance(value, str) and not any(map(str.isdigit, value))
-        return is_words and names.folded(name) not in self._roles.fields
+        return names.folded(name) not in self._roles.fields and bool(apply(_is_words, value))
 
     def _pivoted(self, record: Record, kafka_key: Callable[[], str]) -> Record:
         """A name/value pair as a field of that name, unless the name is just the key again."""
         pair = self._roles.pair(record)
         if not pair or not (isinstance(record[pair.name], str) or pair.name == "alias"):
             return record
-        name = names.field_name(record[pair.name])
+        name = names.field_name(known(record[pair.name]))
         if name and (self._roles.reading.key_names or name != kafka_key()):
             del record[pair.name]
             value = record.pop(pair.value)
             record |= {name: value, names.METRIC: 1}
         return record
+
+
+def _is_words(value: Cell) -> bool:
+    return isinstance(value, str) and not any(map(str.isdigit, value))
 
 
 @lru_cache(maxsize=1 << 14)
@@ -195,7 +198,7 @@ def _flatten(
             own[path] = value
         elif kind is list or kind is tuple:
             arrays[path] = value
-        elif kind is dict or (kind is not int and isinstance(value, Mapping)):
+        elif kind is not int and is_object(value):
             _flatten(value, path + ".", own, arrays, depth + 1)
         else:
             own[path] = cell(value)
@@ -209,6 +212,6 @@ def _limited(readings: list[Any]) -> list[Any]:
 
 def _within(outer: Record, inner: Record) -> Record:
     """A reading with what its message says of it. Its own time comes before the message's."""
-    if any(names.time_rank(name) and inner[name] is not None for name in inner):
+    if any(names.time_rank(name) and not is_null(inner[name]) for name in inner):
         outer = {name: value for name, value in outer.items() if not names.time_rank(name)}
     return outer | inner

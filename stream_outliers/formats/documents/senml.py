@@ -1,10 +1,12 @@
 """Sensor Measurement Lists in JSON (RFC 8428)."""
 
 from collections.abc import Mapping
+from operator import contains
 from typing import Any
 
 from stream_outliers.formats import names, reasons
 from stream_outliers.formats.cells.columns import Cell
+from stream_outliers.formats.placeholders import apply, known
 from stream_outliers.formats.reasons import Unreadable
 
 _BASES = ("bn", "bt", "bu", "bv", "bs", "bver")
@@ -26,7 +28,8 @@ def records(pack: list[Mapping[str, Any]]) -> list[dict[str, Cell]]:
     """One record for each measurement. The base name is the device, and the name the field."""
     found: list[dict[str, Cell]] = []
     base: dict[str, Any] = {}
-    several_devices = len({str(item["bn"]) for item in pack if "bn" in item}) > 1
+    devices = [apply(str, item["bn"]) for item in pack if "bn" in item]
+    several_devices = any(other != devices[0] for other in devices[1:])
     for item in pack:
         base |= {label: item[label] for label in _BASES if label in item}
         if _number(base, "bver") > _VERSION or any(str(label).endswith("_") for label in item):
@@ -40,8 +43,8 @@ def records(pack: list[Mapping[str, Any]]) -> list[dict[str, Cell]]:
             value = "true" if item["vb"] else "false"
         else:
             continue
-        field = _text(item, "n") or _text(item, "u") or _text(base, "bu") or "value"
-        device = _text(base, "bn").rstrip(":/.")
+        field = known(_text(item, "n") or _text(item, "u") or _text(base, "bu") or "value")
+        device = apply(str.rstrip, _text(base, "bn"), ":/.")
         time = _number(base, "bt") + _number(item, "t")
         if time < -_FIRST_ABSOLUTE_TIME:
             raise Unreadable(reasons.BAD_TIME, "a SenML time lies over eight years back")
@@ -51,7 +54,7 @@ def records(pack: list[Mapping[str, Any]]) -> list[dict[str, Cell]]:
                 field: value,
                 names.METRIC: 1,
                 names.SERIES if several_devices else names.SUBJECT: device,
-                names.SENT if time >= _FIRST_ABSOLUTE_TIME else names.AGE: time,
+                names.AGE if time < _FIRST_ABSOLUTE_TIME else names.SENT: time,
             }
         )
     return found
@@ -59,13 +62,13 @@ def records(pack: list[Mapping[str, Any]]) -> list[dict[str, Cell]]:
 
 def _number(item: Mapping[str, Any], label: str) -> float:
     value = item.get(label, 0)
-    if type(value) not in (int, float) or not abs(value) < 1e300:
+    if value.__class__ not in (int, float) or not abs(value) < 1e300:
         raise Unreadable(reasons.MALFORMED, f"SenML's '{label}' must be a number")
-    return float(value)
+    return apply(float, value)
 
 
 def _text(item: Mapping[str, Any], label: str) -> str:
     value = item.get(label, "")
-    if not isinstance(value, str) or len(value) > 1024 or "\0" in value:
+    if not isinstance(value, str) or apply(len, value) > 1024 or apply(contains, value, "\0"):
         raise Unreadable(reasons.MALFORMED, f"SenML's '{label}' must be a short text")
     return value

@@ -1,11 +1,11 @@
-"""The fast way through JSON: decoding straight into a type learned from recent messages.
+"""The fast way through plain JSON: decoding straight into a type learned from recent messages.
 
 It only saves time. A message gives the same columns here as it does once flattened, and
 one that does not fit the type is left for that general way.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, repeat
 from operator import attrgetter
 from typing import Annotated, Any, TypeAlias
 
@@ -27,11 +27,33 @@ _LESSONS = 4  # in one call, as each costs as much as a thousand messages
 _MOST_MISFITS = 256
 _DEEPEST = 4
 _LONGEST_NAME = 256
+INTEGER = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 _CONSTRAINED: dict[type, Any] = {
-    int: Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)],
+    int: INTEGER,
     # Tags and the like, none of which can be a number.
     list: Annotated[list[Annotated[str, Meta(pattern=r"^[A-Za-z_]")]], Meta(max_length=32)],
 }
+
+
+def fit(
+    decode: Callable[..., Any], items: Sequence[Any], *options: Any
+) -> tuple[list[Any], list[int]]:
+    """What `decode` makes of the items, and the indexes of those it refuses or is spared."""
+    fitting: list[Any] = []
+    misfits: list[int] = []
+    remaining = iter(items)
+    while len(misfits) < _MOST_MISFITS + 4 * len(fitting):
+        try:
+            fitting.extend(map(decode, remaining, *map(repeat, options)))
+            break
+        except Exception:  # decoders raise many kinds, and the general way will name the cause
+            misfits.append(len(fitting) + len(misfits))
+    return fitting, [*misfits, *range(len(fitting) + len(misfits), len(items))]
+
+
+def is_nameable(name: Any) -> bool:
+    """msgspec takes no quote, backslash or control character in a name."""
+    return type(name) is str and name.isprintable() and not {*name} & {*'"\\'}
 
 
 class LearnedDecoder:
@@ -53,18 +75,11 @@ class LearnedDecoder:
 
     def decode(self, payloads: Sequence[bytes | None]) -> tuple[list[Any], list[int]]:
         """The messages that fit, and the indexes of those that do not."""
-        self._lessons_left, self._may_forget = _LESSONS, True
-        fitting: list[Any] = []
-        misfits: list[int] = []
-        remaining = iter(payloads)
-        while self._decode and len(misfits) < _MOST_MISFITS + 4 * len(fitting):
-            try:
-                fitting.extend(map(self._decode, remaining))
-                self._may_forget = len(misfits) > len(fitting)
-                return fitting, misfits
-            except (ValueError, TypeError):
-                misfits.append(len(fitting) + len(misfits))
-        return [], list(range(len(payloads)))
+        fitting, misfits = (
+            fit(self._decode, payloads) if self._decode else ([], [*range(len(payloads))])
+        )
+        self._lessons_left, self._may_forget = _LESSONS, len(misfits) > len(fitting)
+        return fitting, misfits
 
     def columns(self, fitting: list[Any]) -> dict[str, Column]:
         table: dict[str, Column] = {}
@@ -97,7 +112,7 @@ class LearnedDecoder:
         if self._misses < _MISSES_BEFORE_LEARNING or not recurs:
             return
         self._misses = 0
-        if not (own := self._flattener.is_plain(document) and self._tree_of(document, "", 0)):
+        if not (own := self.plain_tree(document)):
             return
         self._lessons_left -= 1
         # Many names that this message lacks would slow down the decoding of its like.
@@ -114,6 +129,11 @@ class LearnedDecoder:
                 self._decode = msgspec.json.Decoder(_struct(tree)).decode
                 return
 
+    def plain_tree(self, document: Any) -> Tree | None:
+        """None if the message is not one for this way."""
+        is_plain = type(document) is dict and self._flattener.is_plain(document)
+        return self._tree_of(document, "", 0) if is_plain else None
+
     def _passes_over(self, name: str) -> bool:
         """Whether an array of words under this name has no bearing on any event."""
         mentioned = any(folded(other).startswith(folded(name)) for other in self._roles.mentioned)
@@ -123,8 +143,7 @@ class LearnedDecoder:
         tree: Tree = {}
         for name, value in document.items():
             kind = type(value)
-            # msgspec takes no quote, backslash or control character in a name.
-            if len(prefix + name) > _LONGEST_NAME or not name.isprintable() or {*name} & {*'"\\'}:
+            if len(prefix + name) > _LONGEST_NAME or not is_nameable(name):
                 return None
             if kind is list:
                 if not (_are_words(value) and self._passes_over(prefix + name)):

@@ -8,14 +8,18 @@ import sys
 import tempfile
 from collections.abc import Callable
 from functools import lru_cache
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, json_format, message_factory
 from google.protobuf.descriptor_pb2 import FileDescriptorProto as File
+from google.protobuf.timestamp_pb2 import Timestamp
 
 from stream_outliers.formats.documents import connect
 from stream_outliers.formats.reasons import MAX_NESTING, too_deep
+
+Reader = Callable[[Any], Any]
 
 _MAIN = "stream-outliers-main.proto"
 _BUILT_IN = re.compile(r"(google/(?:protobuf|type)|confluent(?:/types?)?)/(\w+)\.proto")
@@ -27,31 +31,37 @@ def protobuf_decoder(schema: str, imports: dict[str, str]) -> Callable[[bytes], 
     for name, text in {**imports, _MAIN: schema}.items():
         if not _BUILT_IN.fullmatch(name):
             files[name] = _described(name, text, files)
-    pool = descriptor_pool.DescriptorPool()
+    pool, readers = descriptor_pool.DescriptorPool(), _Readers()
     for file in files.values():
         pool.Add(file)
 
     @lru_cache(maxsize=256)
-    def message_class(indexes: tuple[int, ...]) -> Any:
+    def reading(indexes: tuple[int, ...]) -> tuple[Reader, Reader]:
         path, choices = [files[_MAIN].package], files[_MAIN].message_type
         for index in indexes:
             path.append(choices[index].name)
             choices = choices[index].nested_type
-        return message_factory.GetMessageClass(
-            pool.FindMessageTypeByName(".".join(path).strip("."))
-        )
+        kind = pool.FindMessageTypeByName(".".join(path).strip("."))
+        return message_factory.GetMessageClass(kind).FromString, readers[kind]
 
     def decode(data: bytes) -> Any:
-        count, start = _count_at(data, 0)
-        if count > MAX_NESTING:
-            raise too_deep()
-        indexes = []
-        for _ in range(count):
-            index, start = _count_at(data, start)
-            indexes.append(index)
-        return connect.typed(_plain(message_class(tuple(indexes or [0])).FromString(data[start:])))
+        indexes, start = ((0,), 1) if data[:1] == b"\0" else _indexes(data)
+        parse, read = reading(indexes)
+        return connect.typed(read(parse(data[start:])))
 
     return decode
+
+
+def _indexes(data: bytes) -> tuple[tuple[int, ...], int]:
+    """And where they end. An empty list stands for the first type."""
+    count, start = _count_at(data, 0)
+    if count > MAX_NESTING:
+        raise too_deep()
+    indexes = []
+    for _ in range(count):
+        index, start = _count_at(data, start)
+        indexes.append(index)
+    return tuple(indexes or [0]), start
 
 
 def _count_at(data: bytes, start: int) -> tuple[int, int]:
@@ -105,38 +115,63 @@ def _compiled(source: str, files: dict[str, File]) -> File:
         return descriptor_pb2.FileDescriptorSet.FromString(result.read_bytes()).file[0]
 
 
-def _plain(message: Any) -> Any:
-    """A message as dicts and lists. A field that cannot be unset is a true 0, not a missing one."""
-    kind = message.DESCRIPTOR
-    if kind.full_name == "confluent.type.Decimal":
-        return connect.decimal(message.value, message.scale)
-    if kind.full_name == "google.type.Money":
-        return message.units + message.nanos / 1e9
-    if kind.full_name == "google.protobuf.Duration":
-        return message.seconds + message.nanos / 1e9
-    if kind.file.name == "google/protobuf/wrappers.proto":
-        return message.value
-    if kind.file.name in ("google/protobuf/timestamp.proto", "google/protobuf/struct.proto"):
-        return json_format.MessageToDict(message)
-    members: dict[str, Any] = {}
-    for field in kind.fields:
-        if field.has_presence and not message.HasField(field.name):
-            continue
-        value = getattr(message, field.name)
+class _Readers(dict[Any, Reader]):
+    """By message type: what makes dicts and lists of a message. Each is worked out once."""
+
+    def __missing__(self, kind: Any) -> Reader:
+        self[kind] = _SPECIAL.get(kind.full_name) or _SPECIAL.get(kind.file.name) or self._new(kind)
+        return self[kind]
+
+    def _new(self, kind: Any) -> Reader:
+        fields = [(field.name, field.has_presence, self._of_field(field)) for field in kind.fields]
+
+        def read(message: Any) -> dict[str, Any]:
+            members = {}
+            for name, may_be_unset, convert in fields:  # one that cannot be unset is a true 0
+                if not may_be_unset or message.HasField(name):
+                    value = getattr(message, name)
+                    members[name] = convert(value) if convert else value
+            return members
+
+        return read
+
+    def _of_field(self, field: Any) -> Reader | None:
         if field.message_type and field.message_type.GetOptions().map_entry:
-            entry = field.message_type.fields_by_name["value"]
-            members[field.name] = {key: _member(entry, value[key]) for key in sorted(value)}
-        elif field.is_repeated:
-            members[field.name] = [_member(field, item) for item in value]
-        else:
-            members[field.name] = _member(field, value)
-    return members
+            entry = self._of_item(field.message_type.fields_by_name["value"]) or (lambda one: one)
+            return lambda entries: {key: entry(entries[key]) for key in sorted(entries)}
+        item = self._of_item(field)
+        if field.is_repeated:
+            return (lambda items: list(map(item, items))) if item else list
+        return item
+
+    def _of_item(self, field: Any) -> Reader | None:
+        if kind := field.message_type:
+            return lambda message: self[kind](message)  # late, as a type may contain itself
+        if field.enum_type:
+            words = {number: one.name for number, one in field.enum_type.values_by_number.items()}
+            return lambda number: words.get(number) or f"unknown {number}"
+        return None
 
 
-def _member(field: Any, value: Any) -> Any:
-    if field.message_type:
-        return _plain(value)
-    if field.enum_type:
-        known = field.enum_type.values_by_number.get(value)
-        return known.name if known else f"unknown {value}"
-    return value
+@lru_cache(maxsize=4096)
+def _whole_second(seconds: int) -> str:
+    return Timestamp(seconds=seconds).ToJsonString().removesuffix("Z")
+
+
+def _timestamp(message: Any) -> str:
+    """The library's own way takes as long as all the rest of a message."""
+    if not 0 <= (nanos := message.nanos) < 10**9:
+        raise ValueError("a timestamp's nanos are out of range")
+    fraction = f".{nanos:09}".removesuffix("000").removesuffix("000") if nanos else ""
+    return f"{_whole_second(message.seconds)}{fraction}Z"
+
+
+# By a type's name, or its file's.
+_SPECIAL: dict[str, Reader] = {
+    "confluent.type.Decimal": lambda message: connect.decimal(message.value, message.scale),
+    "google.type.Money": lambda message: message.units + message.nanos / 1e9,
+    "google.protobuf.Duration": lambda message: message.seconds + message.nanos / 1e9,
+    "google.protobuf.Timestamp": _timestamp,
+    "google/protobuf/wrappers.proto": attrgetter("value"),
+    "google/protobuf/struct.proto": json_format.MessageToDict,
+}

@@ -67,15 +67,16 @@ class Registry:
             # A client's cache knows schemas by id alone, so each form of them needs its own.
             self._client, self._binary_client = _connect(reading), _connect(reading)
 
-    def is_framed(self, data: bytes) -> bool:
+    def frame(self, data: bytes) -> bytes:
+        """The bytes that name a schema; none if the data is not framed."""
         if data[0] == 0:
-            return len(data) >= 5
-        return data[0] == 1 and len(data) >= 17 and bool(self.address)
+            return data[:5] if len(data) >= 5 else b""
+        return data[:17] if data[0] == 1 and len(data) >= 17 and self.address else b""
 
     def decode(self, payload: bytes, role: Role = "value") -> Any:
         """Raises Unreadable if the message is bad, and RegistryUnavailable if we cannot tell."""
         schema_id, data = _unframe(payload)
-        decoder = self._decoders.get((role, schema_id)) or self._new_decoder(role, schema_id)
+        decoder = self._decoder(role, schema_id)
         try:
             return decoder(data)
         except Unreadable:
@@ -83,6 +84,11 @@ class Registry:
         except Exception as error:  # the decoders raise many kinds on damaged data
             detail = f"does not fit schema {schema_id}: {type(error).__name__} {error}"
             raise Unreadable(reasons.MALFORMED, detail[:200]) from None
+
+    def decoder_for(self, payload: bytes) -> Decoder:
+        """For values with this one's frame; others give None. It names no fault."""
+        decoder, frame = self._decoder("value", _unframe(payload)[0]), self.frame(payload)
+        return lambda value: decoder(value[len(frame) :]) if value.startswith(frame) else None
 
     def decode_key(self, key: bytes) -> Any:
         """As `decode`, but a long, a UUID or a hash may only look framed."""
@@ -119,6 +125,9 @@ class Registry:
             and not f"{self._topic}-key".endswith(subject.rpartition(":")[2])
             for subject in subjects
         )
+
+    def _decoder(self, role: Role, schema_id: SchemaId) -> Decoder:
+        return self._decoders.get((role, schema_id)) or self._new_decoder(role, schema_id)
 
     def _new_decoder(self, role: Role, schema_id: SchemaId) -> Decoder:
         if isinstance(schema_id, int) and schema_id <= 0:
@@ -262,13 +271,11 @@ def _avro_decoder(schema: str, references: dict[str, str]) -> Decoder:
     named: dict[str, Any] = {}
     for text in references.values():
         fastavro.parse_schema(json.loads(text), named)
-    read = partial(
-        fastavro.schemaless_reader, writer_schema=fastavro.parse_schema(json.loads(schema), named)
-    )
+    parsed = fastavro.parse_schema(json.loads(schema), named)
 
     def decode(data: bytes) -> Any:
         stream = io.BytesIO(data)
-        document = read(stream)
+        document = fastavro.schemaless_reader(stream, parsed)
         if stream.tell() < len(data):
             raise ValueError("bytes are left over")
         return connect.typed(document)
