@@ -29,13 +29,16 @@ ALL_DRAWN = """() => document.querySelector(".plot[data-shown]")
     && !document.querySelector(".plot[aria-busy=true]")"""
 
 
-def polls(keys, size):
-    """A million messages of one noisy field with a few spikes, as the daemon would poll them."""
-    random = np.random.default_rng(0)
-    values = (random.normal(50, 1, EVENTS) + 30 * (random.random(EVENTS) < 1e-4)).round(2).tolist()
+def polls(keys, size, fields=1, decimals=2):
+    """A million messages of noisy fields with a few spikes, as the daemon would poll them."""
+    random, shape, names = np.random.default_rng(0), (EVENTS, fields), "xyzuvw"
+    values = (random.normal(50, 1, shape) + 30 * (random.random(shape) < 1e-4)).round(decimals)
     for start in range(0, EVENTS, size):
         rows = range(start, start + size)
-        events = ({"device": f"d{i % keys}", "ts": 1.8e9 + i // keys, "x": values[i]} for i in rows)
+        events = (
+            dict(zip(names, row, strict=False), device=f"d{i % keys}", ts=1.8e9 + i // keys)
+            for i, row in zip(rows, values[start : start + size].tolist(), strict=True)
+        )
         yield list(map(msgspec.json.encode, events)), np.zeros(size, np.int64), np.array(rows)
 
 
@@ -56,16 +59,18 @@ def seconds_to_open(path):
         return f"{np.median(seconds):.1f} s"
 
 
-def report_row(stream, keys, path):
+def report_row(stream, path, keys, fields, decimals):
     engine, reader = Engine(stream, file="file.csv"), MessageReader(stream)
-    batches = [batch for poll in polls(keys, 50_000) for batch in reader.read(*poll)]
+    polled = polls(keys, 50_000, fields, decimals)
+    batches = [batch for poll in polled for batch in reader.read(*poll)]
     traced = [(batch, *engine.trace(batch)) for batch in batches]
     start = time.process_time()
     with ScanReport(str(path)) as report:
         for batch, alerts, trace in traced:
             report.add(stream.name, batch, trace, alerts)
     cost, size = time.process_time() - start, path.stat().st_size / 1e6
-    return f"| {keys:,} | {cost:.1f} s | {size:.1f} MB | {seconds_to_open(path)} |"
+    shape = f"{keys:,} | {fields}, with {decimals} decimals"
+    return f"| {shape} | {cost:.1f} s | {size:.1f} MB | {seconds_to_open(path)} |"
 
 
 def live_row(stream, keys):
@@ -90,6 +95,7 @@ def live_row(stream, keys):
             spent += np.diff(marks) * 2e6 / EVENTS
     decoding, without, with_page = spent
     extra, base = with_page - without, decoding + without
+    feed.overview("")  # the first also works out the keys' order
     start = time.process_time()
     msgspec.json.encode([feed.overview(""), feed.chart(stream.name, "d0", None)])
     look = 1e3 * (time.process_time() - start)
@@ -111,10 +117,10 @@ def main():
     stream = msgspec.convert(settings, Stream)
 
     print("### Scan report of a million rows\n")
-    print("| Keys | CPU to write | Size | Open and draw |\n| --- | --- | --- | --- |")
+    print("| Keys | Fields | CPU to write | Size | Open and draw |\n" + "| --- " * 5 + "|")
     with tempfile.TemporaryDirectory() as folder:
-        for keys in (1, 1_000):
-            print(report_row(stream, keys, Path(folder, "report.html")))
+        for shape in [(1, 1, 2), (1, 4, 14), (1_000, 1, 2)]:
+            print(report_row(stream, Path(folder, "report.html"), *shape))
     print("\n### Live page\n")
     print("| Keys | Decode and score an event | Added by the page | One refresh |")
     print("| --- | --- | --- | --- |")

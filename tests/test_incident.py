@@ -50,7 +50,13 @@ def test_it_tells_what_an_incident_turned_out_to_be():
     stuck = msgspec.structs.replace(update, kind="collective", reason="stuck", summary="x is stuck")
     incident = folded([opening, stuck])
     assert incident.story.startswith(f"{opening.summary}; then x is stuck")
-    assert incident.reason == "extreme"
+    assert (incident.kind, incident.reason) == ("point", "extreme")
+
+
+def test_a_field_that_takes_the_lead_later_leaves_the_openings_shares_alone():
+    opening, update = alerts_of()[:2]
+    incident = folded([opening, msgspec.structs.replace(update, fields={"y": update.fields["x"]})])
+    assert (incident.fields, incident.later_fields) == (opening.fields, ("y",))
 
 
 def listed(alerts, *flags):

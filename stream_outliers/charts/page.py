@@ -4,7 +4,9 @@ import base64
 import posixpath
 import re
 import secrets
-from collections.abc import Sequence
+import zlib
+from collections.abc import Iterable
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Literal
@@ -33,14 +35,14 @@ connect-src '{reach}'; base-uri 'none'">
 <noscript>This page draws its charts with JavaScript.</noscript>
 <script type="application/json" id="data">{data}</script>
 {blocks}
-<script nonce="{nonce}">{plotly}</script>
+<script type="text/plain" id="plotly">{plotly}</script>
 <script nonce="{nonce}" type="importmap">{import_map}</script>
 <script nonce="{nonce}" type="module">import "{view}/main.js";</script>
 </html>
 """
 
 
-def render_page(view: View, data: object = None, blocks: Sequence[bytes] = ()) -> bytes:
+def render_page(view: View, data: object = None, blocks: Iterable[bytes] = ()) -> bytes:
     """The page for `view`. Its script reads `data` at once, and each block when it is needed.
 
     Users' text enters only as JSON, and the page's policy lets no other script run.
@@ -50,11 +52,11 @@ def render_page(view: View, data: object = None, blocks: Sequence[bytes] = ()) -
         nonce=secrets.token_hex(16),
         reach="self" if view == "live" else "none",
         style=_asset("page.css"),
-        plotly=files("plotly").joinpath("package_data", "plotly.min.js").read_text("utf-8"),
+        plotly=_plotly(),
         import_map=_json({"imports": _modules(f"{view}/main.js")}),
         data=_json(data),
         blocks="\n".join(
-            f'<script type="text/plain" class="block">{_base64(block)}</script>' for block in blocks
+            f'<script type="text/plain" class="block">{_packed(block)}</script>' for block in blocks
         ),
     ).encode()
 
@@ -94,6 +96,15 @@ def _modules(entry: str) -> dict[str, str]:
         source = f"{_IMPORT.sub(resolve, _asset(path))}//# sourceURL={path}"
         modules[path] = f"data:text/javascript;base64,{_base64(source.encode())}"
     return modules
+
+
+@cache
+def _plotly() -> str:
+    return _packed(files("plotly").joinpath("package_data", "plotly.min.js").read_bytes())
+
+
+def _packed(block: bytes) -> str:
+    return _base64(zlib.compress(block, level=4))
 
 
 def _asset(path: str) -> str:

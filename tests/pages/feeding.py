@@ -19,6 +19,7 @@ class Worker:
         stream = stream_of(name="pumps", **settings)
         self.engine, self.feed, self.offset = Engine(stream), LiveFeed(), 0
         self.partitions = self.topic_partitions = 1
+        self.lag = self.delay = 0
         self.feed.configured([stream])
         self.report_status()
 
@@ -28,13 +29,13 @@ class Worker:
         alerts, trace = self.engine.trace(batch)
         self.feed.traced("pumps", batch, trace)
         self.feed.alerted(alerts)
-        self.feed.processed("pumps", batch, 0.0)
+        self.feed.processed("pumps", batch, self.delay)
         self.report_status()
         return alerts
 
     def report_status(self):
         held = self.engine.stats(), self.engine.open_incidents(), self.partitions
-        self.feed.status("pumps", StreamStatus(*held, 0, 0.0, self.topic_partitions))
+        self.feed.status("pumps", StreamStatus(*held, self.lag, 0.0, self.topic_partitions))
 
     def hand_over(self):
         """The worker that takes the partition next."""

@@ -75,9 +75,13 @@ def test_blindness_shows_while_paused_and_scrolled_down(page, monkeypatch):
         expect(page.locator("header")).to_contain_text(LAST_DATA)
         expect(banner).to_be_hidden()
 
+        worker.lag, worker.delay = 50_000, 600
+        worker.send([50], "late")
+        expect(banner).to_contain_text("Incomplete: pumps is 50,000 messages and 10 min behind")
+
         problems.append("cannot reach Kafka")
         worker.hand_over()
-        expect(banner).to_contain_text("Not live. Cannot reach Kafka")
+        expect(banner).to_contain_text("Not live: cannot reach Kafka")
         refreshed(page)
         expect(figure(page, "open, last known")).to_have_text("1")
         expect(section(page, "Open incidents")).to_have_count(1)
@@ -87,8 +91,8 @@ def test_blindness_shows_while_paused_and_scrolled_down(page, monkeypatch):
         page.get_by_text("Pause").click()
         page.locator(".incidents").scroll_into_view_if_needed()
         monkeypatch.setattr(feed, "STALE_SECONDS", 0)
-        expect(banner).to_contain_text("A worker is held up")
-    expect(banner).to_contain_text("The daemon does not answer")
+        expect(banner).to_contain_text("a worker is held up")
+    expect(banner).to_contain_text("the daemon does not answer")
     expect(banner).to_contain_text(LAST_DATA)
     expect(banner).to_be_in_viewport(ratio=1)
     expect(page).to_have_title(re.compile("Not live"))

@@ -92,11 +92,14 @@ def test_recordings_are_bounded_and_an_open_incident_outlasts_ended_ones(monkeyp
     assert [chart.of_incident for chart in charts] == [True, False, False, False, True, True]
 
 
-def test_events_that_are_replayed_are_drawn_once():
-    worker, batch = Worker(), batch_of(noise(100))
-    for _ in range(2):
-        worker.feed.traced("pumps", batch, Trace.blank(batch)._replace(values=batch.values))
-    assert worker.feed.chart("pumps", "k", None).fields[0].value == noise(100).tolist()
+def test_a_replay_neither_repeats_events_nor_lengthens_an_incidents_chart():
+    worker, values = Worker(), np.r_[noise(600), 500]
+    [alert] = worker.send(values)
+    charts = [worker.feed.chart("pumps", "pump-1", which) for which in (None, alert.incident)]
+    batch = batch_of(values, "pump-1")
+    worker.feed.traced("pumps", batch, Trace.blank(batch)._replace(values=batch.values))
+    for which, before in zip((None, alert.incident), charts, strict=True):
+        assert worker.feed.chart("pumps", "pump-1", which).fields[0].x == before.fields[0].x
 
 
 def test_an_incident_whose_partition_left_is_soon_forgotten_unless_kafka_is_down(

@@ -30,6 +30,7 @@ class StreamRow(Struct):
     name: str
     zone: str
     last_data: float | None = None  # when a new event was last read, in epoch seconds
+    delay: float = 0.0  # the seconds for which it had waited in the topic
     topic_partitions: int = 0
     # The rest add up over workers.
     events: int = 0
@@ -81,18 +82,11 @@ def key_order(search: str) -> Callable[[str | None], tuple[bool, str]]:
 def merged(parts: list[Overview | None], search: str, problems: list[str]) -> Overview:
     """The overviews of several workers as one, in order and cut to length."""
     known = [part for part in parts if part is not None]
-    streams: dict[str, StreamRow] = {}
-    for row in (row for part in known for row in part.streams):
-        total = streams.setdefault(row.name, StreamRow(row.name, row.zone))
-        total.last_data = max(filter(None, [total.last_data, row.last_data]), default=None)
-        total.topic_partitions = max(total.topic_partitions, row.topic_partitions)
-        for name in _SUMS:
-            setattr(total, name, getattr(total, name) + getattr(row, name))
-
+    streams = _summed(row for part in known for row in part.streams)
     told = [each for part in known for each in (*part.open, *part.unwatched, *part.ended)]
     incidents = _best_informed(told)
     for each in told:
-        if each.ended is None and incidents[each.id] is not each:
+        if each.ended is None and incidents[each.id] is not each:  # counted by two workers
             streams[each.stream].open_incidents -= each.watched
             streams[each.stream].unwatched_incidents -= not each.watched
     for row in streams.values():
@@ -102,15 +96,15 @@ def merged(parts: list[Overview | None], search: str, problems: list[str]) -> Ov
             row.unwatched_incidents = 0
     unended = [each for each in incidents.values() if each.ended is None]
     unended.sort(key=Incident.gravity, reverse=True)
+    still_open = [e for e in unended if e.watched or not streams[e.stream].partitions]
+    moved = [e for e in unended if not e.watched and streams[e.stream].unwatched_incidents]
     ended = (each for each in incidents.values() if each.ended)
     keys = {(row.key, row.stream): row for part in known for row in part.keys}
     order = key_order(search)
     return Overview(
         streams=list(streams.values()),
-        open=[e for e in unended if e.watched or not streams[e.stream].partitions][:MOST_LISTED],
-        unwatched=[e for e in unended if not e.watched and streams[e.stream].unwatched_incidents][
-            :MOST_LISTED
-        ],
+        open=still_open[:MOST_LISTED],
+        unwatched=moved[:MOST_LISTED],
         ended=heapq.nlargest(MOST_LISTED, ended, key=attrgetter("heard")),
         keys=heapq.nsmallest(MOST_LISTED, keys.values(), key=lambda row: order(row.key)),
         problems=list(dict.fromkeys([*problems, *(p for part in known for p in part.problems)])),
@@ -141,6 +135,18 @@ def combined(charts: Iterable[KeyChart | None]) -> KeyChart | None:
         whole.score = _joined([chart.score for chart in parts])
         whole.thinned = any(chart.thinned for chart in parts)
     return whole
+
+
+def _summed(rows: Iterable[StreamRow]) -> dict[str, StreamRow]:
+    streams: dict[str, StreamRow] = {}
+    for row in rows:
+        total = streams.setdefault(row.name, StreamRow(row.name, row.zone))
+        total.last_data = max(filter(None, [total.last_data, row.last_data]), default=None)
+        total.delay = max(total.delay, row.delay)
+        total.topic_partitions = max(total.topic_partitions, row.topic_partitions)
+        for name in _SUMS:
+            setattr(total, name, getattr(total, name) + getattr(row, name))
+    return streams
 
 
 def _best_informed(incidents: Iterable[Incident]) -> dict[str, LiveIncident]:

@@ -45,6 +45,14 @@ class Excerpt:
         fields = tuple(self.fields[index] for index in np.flatnonzero(is_known))
         return replace(self, fields=fields, events=events[:, self._cells(fields)])
 
+    def without_replays(self, known: Self) -> Self:
+        """Those that follow the `known` events, in their offset or else in time."""
+        if not len(known):
+            return self
+        columns = [TIME, POSITION]
+        reached = known.events[:, columns].max(axis=0)
+        return self.take((self.events[:, columns] > reached).any(axis=1))
+
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         fields = tuple(dict.fromkeys(name for part in parts for name in part.fields))

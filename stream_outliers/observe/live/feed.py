@@ -77,7 +77,8 @@ class LiveFeed(Observer):
         if delay is not None:  # history is no sign of life
             row = self._streams[stream].row
             row.rejected += sum(r.whole and r.reason not in HARMLESS for r in batch.rejections)
-            row.last_data = time.time() if len(batch) else row.last_data
+            if len(batch):
+                row.last_data, row.delay = time.time(), delay
 
     def wants_trace(self, stream: str) -> bool:
         return True
@@ -109,7 +110,9 @@ class LiveFeed(Observer):
                 own.recordings.abandon(incident.id)
             for incident in reversed(heapq.nlargest(MOST_RECORDINGS, came, key=Incident.gravity)):
                 own.record(incident)
-            if (long_ago := time.time() - UNWATCHED_SECONDS) > self._cut_off_at:
+            if status.partitions == status.topic_partitions > 0:
+                own.incidents.unwatched.clear()  # any that is not back has ended meanwhile
+            elif (long_ago := time.time() - UNWATCHED_SECONDS) > self._cut_off_at:
                 own.incidents.forget_unwatched(long_ago)
             own.row = replace(
                 own.row,

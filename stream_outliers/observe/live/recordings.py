@@ -101,7 +101,7 @@ class Recordings:
         for key, own_parts in parts.items():
             more = Excerpt.joined(own_parts)
             for recording in list(self._running.get(key, {}).values()):
-                self._extend(recording, more)
+                self._extend(recording, more.without_replays(recording.excerpt))
         self._make_room()
 
     def _beginning(self, incident: Incident, ring: Excerpt) -> Excerpt:
@@ -124,9 +124,8 @@ class Recordings:
         if end := recording.incident.ended:
             # A stream without keys mixes partitions, whose offsets alone would mislead.
             is_earlier = excerpt.events[:, TIME] < (end.time or -np.inf)
-            after = np.flatnonzero(
-                (excerpt.events[:, POSITION] > (end.position or 0)) & ~is_earlier
-            )
+            is_further = excerpt.events[:, POSITION] > (end.position or 0)
+            after = np.flatnonzero(is_further & ~is_earlier)
             if len(after) > EVENTS_AFTER:
                 excerpt = excerpt.take(slice(after[EVENTS_AFTER]))
                 self._stop(recording.incident)

@@ -1,6 +1,5 @@
 """Collects what `scan` saw, and writes the page."""
 
-import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from contextlib import closing
@@ -141,5 +140,4 @@ class ScanReport:
         }
         drawn = KeyCharts(self._spool, tally, layout, self._zone)
         charts = (drawn.chart(key, incidents.get(key, []), self._verdicts[key]) for key in shown)
-        blocks = [zlib.compress(msgspec.json.encode(chart), level=4) for chart in charts]
-        return render_page("scan", overview, blocks)
+        return render_page("scan", overview, map(msgspec.json.encode, charts))

@@ -8,7 +8,7 @@ from stream_outliers.offline.report.spool import Events, Spool
 
 MAX_KEYS = 5_000
 POINTS = 1_000_000
-MOST_POINTS_IN_A_SERIES = 250_000
+MOST_POINTS_OF_A_KEY = 400_000  # which are unpacked and drawn at once
 FEWEST_POINTS_IN_A_SERIES = 100
 EVENTS_AROUND_AN_ALERT = 150
 
@@ -99,8 +99,8 @@ def _count_on(counts: Ints, keys: Ints) -> Ints:
 def _share_out(events: Ints, series: Ints) -> Ints:
     """Points for each series of each key, worst key first, that add up to about POINTS."""
     weights = np.arange(1, len(events) + 1) ** -0.6
-    most = np.minimum(events, MOST_POINTS_IN_A_SERIES)
-    level = float(MOST_POINTS_IN_A_SERIES * MAX_KEYS)
+    most = np.minimum(events, MOST_POINTS_OF_A_KEY // series)
+    level = float(MOST_POINTS_OF_A_KEY * MAX_KEYS)
     while True:
         points = np.minimum(np.maximum(level * weights, FEWEST_POINTS_IN_A_SERIES), most)
         if points @ series <= POINTS or level < 10 * FEWEST_POINTS_IN_A_SERIES:

@@ -1,7 +1,5 @@
 // Elements. Strings only ever become text nodes, so users' text stays text.
 
-export const pageData = JSON.parse(document.getElementById("data").textContent);
-
 const present = (children) => children.flat(9).filter((child) => child || child === 0);
 
 /** el("td.number", {title: "…"}, child, …): properties are optional, empty children dropped. */

@@ -1,6 +1,6 @@
 // The figures of `explore` that draw distances and scores.
 
-import { pageData } from "../common/dom.js";
+import { pageData } from "../common/data.js";
 import { bisect, clamp, count, extent, padded, plural, range, rounded } from "../common/numbers.js";
 import { Span } from "../plot/span.js";
 import { boxes, dashes, line, rings, wholeTicks } from "../plot/traces.js";

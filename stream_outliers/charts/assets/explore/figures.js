@@ -1,6 +1,7 @@
 // The figures of `explore` that draw the rows themselves.
 
-import { el, pageData } from "../common/dom.js";
+import { pageData } from "../common/data.js";
+import { el } from "../common/dom.js";
 import { clamp, extent } from "../common/numbers.js";
 import { colour } from "../plot/plot.js";
 import { dots, line } from "../plot/traces.js";

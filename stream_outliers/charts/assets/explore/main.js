@@ -1,6 +1,7 @@
 // The report of `explore`: the outliers as a table, then the figures.
 
-import { el, legendItem, numeric, pageData, table } from "../common/dom.js";
+import { pageData } from "../common/data.js";
+import { el, legendItem, numeric, table } from "../common/dom.js";
 import { pageHeader, setTitle, statistic } from "../common/header.js";
 import { count, exact, extent, plural, rounded } from "../common/numbers.js";
 import { gestureHelp } from "../plot/gestures.js";

@@ -1,6 +1,7 @@
 // The explored rows, and the one that is picked. A row is its index among those drawn.
 
-import { el, pageData } from "../common/dom.js";
+import { pageData } from "../common/data.js";
+import { el } from "../common/dom.js";
 import { count, exact, rounded } from "../common/numbers.js";
 import { Plot } from "../plot/plot.js";
 

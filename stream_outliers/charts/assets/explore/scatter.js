@@ -1,6 +1,6 @@
 // Scatter plots of the explored rows.
 
-import { pageData } from "../common/dom.js";
+import { pageData } from "../common/data.js";
 import { clamp, extent, padded } from "../common/numbers.js";
 import { LETTER_WIDTH } from "../plot/plot.js";
 import { Span } from "../plot/span.js";

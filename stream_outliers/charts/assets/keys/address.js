@@ -1,6 +1,6 @@
 // The address's fragment is the one record of the chosen stream, key and incident.
 
-import { pageData } from "../common/dom.js";
+import { pageData } from "../common/data.js";
 
 /** Files are named without the folders that they all share. */
 const sharedFolder = (pageData?.streams ?? []).reduce(

@@ -3,13 +3,18 @@
 import { bisect, count, extent, padded, plural } from "../common/numbers.js";
 import { duration, zonedTime } from "../common/time.js";
 
+const MOST_MISSED = 1000;
+
 export class KeyChart {
   constructor(sent) {
     Object.assign(this, sent);
-    const missed = this.labelled.filter(({ verdict }) => verdict === "missed").map(asIncident);
+    const missed = this.labelled.filter(({ verdict }) => verdict === "missed");
+    this.missedLeftOut = Math.max(missed.length - MOST_MISSED, 0);
     for (const incident of this.incidents) incident.verdict = this.verdicts[incident.id];
     /** What can be chosen, in order of time: incidents, and labelled events that none found. */
-    this.items = [...this.incidents, ...missed].sort((a, b) => this.startOf(a) - this.startOf(b));
+    this.items = [...this.incidents, ...missed.slice(0, MOST_MISSED).map(asIncident)].sort(
+      (a, b) => this.startOf(a) - this.startOf(b),
+    );
     this.whole = extent(
       [this.score, ...this.fields].flatMap(({ x }) => [x[0] ?? null, x.at(-1) ?? null]),
     );

@@ -105,14 +105,12 @@ function periods(plot, chart, chosen, atShare, isBlamed) {
     const extra = Math.max(3 * across - (end - start), 0) / 2;
     const name = `${ink} ${opacity}`;
     if (!layers.has(name)) layers.set(name, [[], ink, opacity]);
-    layers
-      .get(name)[0]
-      .push([
-        Math.max(start - extra, from),
-        Math.min(end + extra, to),
-        atShare(bottom),
-        atShare(top),
-      ]);
+    const [sides] = layers.get(name);
+    const [left, right] = [Math.max(start - extra, from), Math.min(end + extra, to)];
+    const before = sides.at(-1);
+    // Stretches that touch become one, so that there are never more than pixels.
+    if (before && left >= before[0] && left <= before[1]) before[1] = Math.max(before[1], right);
+    else sides.push([left, right, atShare(bottom), atShare(top)]);
   };
   for (const incident of chart.items) {
     const [period, ink] = [chart.extentOf(incident), incident.kind ?? "missed"];

@@ -39,10 +39,11 @@ function outcomeOf(chart, incident) {
   );
 }
 
-function openingText(chart, incident) {
+function openingText(chart, incident, zone = "") {
   const start = chart.startOf(incident);
-  if (chart.timed && start !== null) return timeText(start, chart.zone);
-  return `${chart.rows ? "row" : "offset"} ${count(incident.opened.position)}`;
+  if (chart.timed && start !== null) return `${timeText(start, chart.zone)} ${zone}`.trim();
+  const isLive = "watched" in incident;
+  return `${isLive ? "offset" : "row"} ${count(incident.opened.position)}`;
 }
 
 export function incidentTable(target, chart, chosen) {
@@ -72,7 +73,7 @@ export function shareText({ fields, later_fields: later }, name) {
 /** All about the chosen incident. */
 export function incidentCard({ stream }, chart, incident) {
   const { members, kind } = incident;
-  const opened = `${openingText(chart, incident)}${chart.timed ? ` ${chart.zone}` : ""}`;
+  const opened = openingText(chart, incident, chart.zone);
   const peak = peakText(incident) !== "–" && ` · peak ${peakText(incident)}`;
   const context = Object.entries(incident.context ?? {}).map(
     ([name, text]) => ` · ${name}: ${text}`,

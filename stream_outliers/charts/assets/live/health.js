@@ -5,7 +5,8 @@ import { setTitle } from "../common/header.js";
 import { count, plural } from "../common/numbers.js";
 import { duration, zonedTime } from "../common/time.js";
 
-const sentence = (words) => `${words[0].toUpperCase()}${words.slice(1)}. `;
+// A stream is behind once both are passed. Old timestamps alone can be the producer's doing.
+const [BEHIND_SECONDS, BEHIND_MESSAGES] = [60, 1000];
 
 export class Health {
   constructor() {
@@ -34,24 +35,19 @@ export class Health {
     this.banner.hidden = !this.isBlind && !gaps.length;
     this.banner.classList.toggle("blind", this.isBlind);
     // The time is apart from the status, or a screen reader would say it all each second.
+    const reasons = `${[...faults, ...gaps].join("; ")}. `;
+    const lead = el("b", this.isBlind ? "Not live: " : "Incomplete: ");
     patch(
       this.banner,
-      el(
-        "span",
-        { role: "status" },
-        el("b", this.isBlind && "Not live. "),
-        [...faults, ...gaps].map(sentence),
-      ),
+      !this.banner.hidden && el("span", { role: "status" }, lead, reasons),
       this.isBlind && `${lastData}. What is shown may be out of date.`,
     );
   }
 
   /** The seconds since a time on the daemon's clock, which need not agree with the browser's. */
   #since(time) {
-    return Math.max(
-      Math.round(this.overview.now - time + (Date.now() - this.answeredAt) / 1000),
-      0,
-    );
+    const now = this.overview.now + (Date.now() - this.answeredAt) / 1000;
+    return Math.max(Math.round(now - time), 0);
   }
 
   #lastDataText() {
@@ -73,12 +69,18 @@ function faultsOf({ problems, silent_workers: silent, streams }) {
   ];
 }
 
-/** Parts of a stream that are moving between workers, or are another copy's. */
+/** What is not seen yet, or is moving between workers, or is another copy's. */
 function gapsOf({ streams }) {
-  return streams
-    .filter((stream) => stream.partitions > 0 && stream.partitions < stream.topic_partitions)
-    .map(
-      ({ name, partitions, topic_partitions: all }) =>
-        `this daemon holds ${count(partitions)} of the ${count(all)} partitions of ${name}, and shows only their keys`,
-    );
+  const gaps = [];
+  for (const { name, partitions, topic_partitions: all, lag, delay } of streams) {
+    if (partitions > 0 && partitions < all) {
+      gaps.push(
+        `this daemon holds ${count(partitions)} of the ${count(all)} partitions of ${name}`,
+      );
+    }
+    if (delay > BEHIND_SECONDS && lag > BEHIND_MESSAGES) {
+      gaps.push(`${name} is ${count(lag)} messages and ${duration(delay)} behind`);
+    }
+  }
+  return gaps;
 }

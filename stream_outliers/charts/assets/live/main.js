@@ -59,6 +59,7 @@ function showChart(target, sent) {
   const chosen = chart?.incidents.find(({ id }) => id === target.incident);
   const isFleet = chart?.incidents.some(({ reason }) => reason === "fleet");
   const isDrawn = chart?.fields.length > 0;
+  const isCutOff = isDrawn && chosen && chart.startOf(chosen) < chart.whole[0];
   browser.show(
     target,
     chart,
@@ -66,10 +67,7 @@ function showChart(target, sent) {
     isFleet && "many keys together",
     !isDrawn && !isFleet && "none of its events are held yet",
     target.incident && !chosen && "that incident is not known here",
-    isDrawn &&
-      chosen &&
-      chart.startOf(chosen) < chart.whole[0] &&
-      "the events at its opening are not held",
+    isCutOff && "the events at its opening are not held",
   );
 }
 
@@ -80,10 +78,8 @@ async function refresh(onlyHealth = false) {
   const first = overview?.open.find(({ key }) => key !== null) ?? overview?.keys[0];
   if (first && !linked()) land(first);
   const target = linked();
-  const chart =
-    overview && target && !onlyHealth
-      ? await ask(`api/key?${linkTo(target, target.incident).slice(1)}`)
-      : undefined;
+  const link = target && linkTo(target, target.incident);
+  const chart = overview && link && !onlyHealth ? await ask(`api/key?${link.slice(1)}`) : undefined;
   if (own !== latestRefresh) return;
   health.show(overview, isPaused);
   if (overview && !onlyHealth) {
@@ -97,8 +93,7 @@ async function refresh(onlyHealth = false) {
   browser.showList(lists(showing, { isBlind, isSearch: browser.sought }));
   if (onlyHealth) return;
   if (chart !== undefined) showChart(target, chart);
-  else if (target && linkTo(target, target.incident) !== browser.link)
-    browser.show(target, null, "no answer");
+  else if (target && link !== browser.link) browser.show(target, null, "no answer");
 }
 
 async function poll() {

@@ -1,5 +1,6 @@
 // Every chart is one of these. Plotly draws it, and gestures.js listens to it.
 
+import { unpack } from "../common/data.js";
 import { el } from "../common/dom.js";
 import { roundUp } from "../common/numbers.js";
 import { addGestures } from "./gestures.js";
@@ -19,10 +20,18 @@ function plain(text, room) {
   return letters.join("").replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 }
 
+/** This takes most of a second, which the rest of the page does not wait for. */
+async function loadPlotly() {
+  const source = await unpack(document.getElementById("plotly")).blob();
+  await import(URL.createObjectURL(new Blob([source], { type: "text/javascript" })));
+}
+
+const plotlyIsLoaded = loadPlotly();
 const stale = new Set();
 
 /** One plot a task, so that a page of many shows the first at once, and answers meanwhile. */
-function paintNext() {
+async function paintNext() {
+  await plotlyIsLoaded;
   const [plot] = stale;
   stale.delete(plot);
   if (stale.size) setTimeout(paintNext);
@@ -52,7 +61,7 @@ export class Plot {
     const [redraw, { signal }] = [() => this.redraw(), this.removal];
     for (const span of this.spans) span.addEventListener("change", redraw, { signal });
     addEventListener("themechange", redraw, { signal });
-    addEventListener("beforeprint", () => this.paint(), { signal });
+    addEventListener("beforeprint", () => plotlyIsLoaded.then(() => this.paint()), { signal });
     const onView = (entries) => {
       this.isNearView = entries.at(-1).isIntersecting;
       if (this.node.ariaBusy === "true") redraw();
@@ -67,7 +76,7 @@ export class Plot {
     for (const observer of this.observers) observer.disconnect();
     this.removal.abort();
     this.isNearView = false;
-    Plotly.purge(this.drawing);
+    if (this.axes) Plotly.purge(this.drawing);
     this.node.remove();
   }
 

@@ -1,6 +1,7 @@
 // The report of `scan`. Each key's chart is a compressed block, unpacked when it is chosen.
 
-import { chip, el, legendItem, pageData } from "../common/dom.js";
+import { pageData, unpack } from "../common/data.js";
+import { chip, el, legendItem } from "../common/dom.js";
 import { pageHeader, setTitle, statistic } from "../common/header.js";
 import { count, plural, rounded } from "../common/numbers.js";
 import { exactly, keyName, land, linked, linkTo, streamName } from "../keys/address.js";
@@ -22,13 +23,7 @@ const browser = new KeyBrowser({
 });
 let unpacked = null; // the latest block's index, and a promise of its chart
 
-async function unpack(block) {
-  const text = atob(block.textContent);
-  const bytes = new Uint8Array(text.length);
-  for (let index = 0; index < text.length; index++) bytes[index] = text.charCodeAt(index);
-  const json = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
-  return new KeyChart(await new Response(json).json());
-}
+const chartIn = async (block) => new KeyChart(await unpack(block).json());
 
 function keyEntry(entry) {
   const { worst, kinds } = entry;
@@ -73,7 +68,7 @@ async function showChosen() {
   const [target, { hash }] = [linked(), location];
   const index = keys.findIndex((entry) => linkTo(entry) === linkTo(target));
   if (index < 0) return browser.show(target, null, "not in this report");
-  if (unpacked?.index !== index) unpacked = { index, chart: unpack(blocks[index]) };
+  if (unpacked?.index !== index) unpacked = { index, chart: chartIn(blocks[index]) };
   const chart = await unpacked.chart;
   if (location.hash !== hash) return;
   const entry = keys[index];
@@ -85,6 +80,7 @@ async function showChosen() {
     entry.events ? plural(entry.events, "event") : "many keys together",
     plural(incidents, "incident"),
     incidents > chart.incidents.length && `the worst ${count(chart.incidents.length)} are shown`,
+    chart.missedLeftOut > 0 && `the last ${count(chart.missedLeftOut)} missed are not listed`,
   );
 }
 
