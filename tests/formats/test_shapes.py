@@ -3,6 +3,7 @@
 import base64
 import json
 import random
+import tracemalloc
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -177,6 +178,37 @@ def test_pairs_of_many_names_keep_batches_small(monkeypatch):
 
 def test_a_long_message_is_not_kept_as_a_shape(monkeypatch):
     assert read_both_ways(monkeypatch, [[[ROW | {"note": "n" * 70_000}]] * 20]) == 0
+
+
+def test_sparkplug_devices_share_a_template(monkeypatch):
+    topics = [f"spBv1.0/g/DDATA/n{at}" + f"/d{at}" * (at % 2) for at in range(40)]
+    poll = [{"topic": topic, "payload": telemetry.SPARKPLUG} for topic in topics]
+    assert read_both_ways(monkeypatch, [poll]) == 1
+
+
+def test_a_sender_that_has_no_shape_does_not_keep_others_from_getting_theirs():
+    unnameable = [[{'a"b': 1}]] * 20
+    reader = Counted()
+    for _ in range(10):
+        batches_of(reader, unnameable)
+    for _ in range(40):
+        before = reader.slow
+        batches_of(reader, unnameable + [envelopes.METRIC] * 100)
+    assert reader.slow - before == len(unnameable)
+
+
+def test_the_texts_that_templates_keep_are_limited_over_all_shapes(monkeypatch):
+    monkeypatch.setattr(shapes, "_MOST_TEMPLATE_BYTES", 1 << 18)
+    reader = Counted()
+    batches_of(reader, [ROW])
+    tracemalloc.start()
+    for poll in range(100):
+        text = json.dumps({"x": poll, "note": "n" * 50_000})
+        batches_of(reader, [{"tstype": "create", "payload": text, "a": [0] * (poll % 20)}] * 16)
+    kept, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert reader.slow < 100
+    assert kept < 5e6  # with a sample for each shape; all the texts would be 10 MB
 
 
 def test_shapes_that_never_recur_are_seldom_learned(monkeypatch):

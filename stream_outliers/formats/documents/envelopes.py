@@ -60,10 +60,16 @@ def _with_sign(unsigned: Any, bits: int) -> int | None:
 
 def _topic_parts(message: Document, roles: Roles) -> Document:
     """Sparkplug's topic may come as text: spBv1.0/GROUP/TYPE/NODE, and then /DEVICE."""
-    if not (isinstance(topic := message["topic"], str) and topic.startswith("spBv1.0/")):
+    topic, levels = message["topic"], ("groupId", "type", "edgeNodeId", "deviceId")
+    if not (isinstance(topic, str) and apply(str.startswith, topic, "spBv1.0/")):
         return message
-    parts = zip(("groupId", "type", "edgeNodeId", "deviceId"), topic.split("/")[1:], strict=False)
-    return {**message, "topic": dict(parts)}
+    parts = {name: apply(_level, topic, at) for at, name in enumerate(levels, 1)}
+    return {**message, "topic": parts}
+
+
+def _level(topic: str, at: int) -> str | None:
+    levels = topic.split("/")
+    return levels[at] if at < len(levels) else None
 
 
 def _bare_values(message: Document, roles: Roles) -> Document:

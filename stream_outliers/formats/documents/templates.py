@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from itertools import repeat
 from operator import attrgetter
+from sys import getsizeof
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +25,7 @@ Template = list[dict[str, Any]]  # records of terms and constants
 Answer = Callable[[Term], Any]
 
 FEWEST_ALIKE = 16  # fewer are read sooner one by one
-_MOST_QUESTIONS = 8192  # remembered for one shape
+_TERM_BYTES = 500  # roughly, for a question or a cell
 
 
 class Messages:
@@ -93,13 +94,14 @@ class Templates:
 
     def __init__(self, flattener: Flattener, stand_in: Callable[[Answer, bool], Any]) -> None:
         self._flattener, self._stand_in = flattener, stand_in
+        self.forget()
+
+    def forget(self) -> None:
         self._root: dict[Any, _Fork | Template] = {}
-        self._questions = 0
+        self.bytes = 0
 
     def sort(self, messages: Messages) -> Iterator[Part]:
         """Messages that would be rejected, or that have few like them, are in no part."""
-        if self._questions > _MOST_QUESTIONS:
-            self._root, self._questions = {}, 0
         pending = [(self._root, None, messages)]
         while pending:
             branches, answer, alike = pending.pop()
@@ -120,7 +122,8 @@ class Templates:
             fork: Any = branches.setdefault(answer, _Fork(question, {}))
             branches, answer = fork.branches, next_answer
         branches[answer] = template
-        self._questions += len(answers)
+        self.bytes += _TERM_BYTES * (len(answers) + sum(map(len, template)))
+        self.bytes += sum(map(getsizeof, answers.values()))  # which may be a message's whole text
 
     def _trace(self, sample: Messages, backwards: bool) -> tuple[dict[Term, Any], Template]:
         answers: dict[Term, Any] = {}

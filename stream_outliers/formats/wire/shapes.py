@@ -11,8 +11,9 @@ from contextlib import suppress
 from datetime import date, time
 from decimal import Decimal
 from functools import reduce
-from itertools import compress, repeat
-from operator import or_
+from itertools import chain, compress, repeat
+from operator import attrgetter, or_
+from random import Random
 from types import NoneType
 from typing import Annotated, Any
 from uuid import UUID
@@ -47,6 +48,7 @@ _VERBATIM = "schema"  # Kafka Connect's is long, and seldom changes, so it is co
 _ALL_BUT_OUTLINE = bytes(set(range(256)) - set(b"{}[],"))
 _MOST_MEMBERS, _MOST_OUTLINES, _MOST_OF_AN_OUTLINE = 1024, 256, 6
 _LONGEST = 1 << 16  # bytes; shapes and templates keep parts of messages
+_MOST_TEMPLATE_BYTES = 1 << 25  # of all shapes together
 _USUAL_SHARE = 0.7
 _LESSON, _MOST_CREDIT = 256, 32 * 256  # in messages read; making a type costs about so many
 
@@ -147,7 +149,7 @@ class LearnedShapes:
         self._outlines, self._decoder_for = outlines, decoder_for
         self._shapes: dict[tuple[bytes, bool], list[Shape]] = {}
         self._usual: Shape | None = None  # if most messages have it, they need no sorting
-        self._credit = _MOST_CREDIT
+        self._credit, self._chance = _MOST_CREDIT, Random(0)
 
     def sort(
         self, payloads: Sequence[Any], positions: Ints, kafka: KafkaMetadata
@@ -163,7 +165,9 @@ class LearnedShapes:
         if self._usual:
             typed, taken, texts, positions = _offer(texts, positions, self._usual.from_payload)
             found.append((self._usual, typed, taken))
-        for outline, rows in large_groups(self._outlines(texts)):
+        groups = large_groups(self._outlines(texts))
+        self._chance.shuffle(groups)  # or one that can never be learned might take all the credit
+        for outline, rows in groups:
             items, places = list(map(texts.__getitem__, rows.tolist())), positions[rows]
             try:
                 decoder = self._decoder_for(items[0])
@@ -181,7 +185,14 @@ class LearnedShapes:
             if len(typed) >= FEWEST_ALIKE
             for part in shape.templates.sort(Messages(typed, taken, kafka))
         ]
+        self._limit_templates()
         return parts, documents
+
+    def _limit_templates(self) -> None:
+        shapes = {self._usual, *chain.from_iterable(self._shapes.values())}
+        templates = [shape.templates for shape in shapes if shape]
+        while sum(each.bytes for each in templates) > _MOST_TEMPLATE_BYTES:
+            max(templates, key=attrgetter("bytes")).forget()
 
     def _by_shape(
         self, outline: bytes, decoder: Decoder | None, items: list[Any], positions: Ints
