@@ -44,6 +44,7 @@ class Reason(IntEnum):
     CYCLE = 21
     SPEND = 22
     CATEGORY = 23
+    SPEND_IN_BURST = 24
 
     @property
     def label(self) -> str:
@@ -60,7 +61,7 @@ class Meaning(NamedTuple):
     outside: str = ""  # which of "value" and "measured" a higher sensitivity must keep out of range
     ends_by: int = ENDS_BY_LEVEL
     stays_contextual: bool = False  # however long it lasts
-    told_as: Reason | None = None  # where only the sentence differs
+    told_as: Reason | None = None  # where only the sentence or `direction` differs
     plainly: Reason = Reason.EXTREME  # if the verdict passes to another field that is out of range
 
 
@@ -151,6 +152,10 @@ MEANINGS = {
         plainly=Reason.AMOUNT,
     ),
 }
+# No rule about amounts excuses a burst.
+MEANINGS[Reason.SPEND_IN_BURST] = MEANINGS[Reason.SPEND]._replace(
+    direction=BY_NOTHING, told_as=Reason.SPEND
+)
 
 
 def by_reason(pick: Callable[[Meaning], object]) -> np.ndarray:

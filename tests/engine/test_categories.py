@@ -45,16 +45,17 @@ def alerts_for(*last, travel=0.0, **settings):
 
 def naive_scores(events):
     """With sets and counters, for too few events to forget any."""
-    own, holders, novelties, chances = defaultdict(set), Counter(), [], 0
+    own, holders, novelties, later = defaultdict(set), Counter(), [], 0
     for key, value, largeness in events:
         others, is_new, score = holders[value], value not in own[key], 0.0
-        if is_new and own[key] and chances:
+        if is_new and own[key] and later:
             alike = sum((n + 1).bit_length() <= (others + 1).bit_length() + 1 for n in novelties)
-            odds = log(chances / len(own[key]) / (alike + 0.1)) + min(largeness, 3)
+            variety = len(own[key]) / np.mean(list(map(len, own.values())))
+            odds = log(later / variety / (alike + 0.1)) + min(largeness, 3)
             rarity = log(others / len(own)) / log(0.02) if others else np.inf
             score = max(min(odds / log(5000), rarity), 0) ** 2
         yield score
-        chances += len(own[key])
+        later += bool(own[key])
         novelties += [others] * (is_new and bool(own[key]))
         holders[value] += is_new
         own[key].add(value)
@@ -96,6 +97,15 @@ def test_where_new_values_are_routine_they_are_quiet():
     assert alerts_for({"country": "BR", "amount": 100}, travel=0.02) == {}
 
 
+def test_one_busy_key_with_many_values_makes_no_suspects_of_the_others():
+    events = payments(travel=0.003)
+    guests = [
+        event | {"card": "guest", "country": f"G{at % 50}"} for at, event in enumerate(events)
+    ]
+    alerts = Monitor(**SETTINGS).process(sorted(events + guests, key=lambda event: event["ts"]))
+    assert [a for a in alerts if a.reason == "category" and a.key != "guest"] == []
+
+
 def test_a_large_amount_tips_a_value_that_is_not_rare_enough_alone():
     assert 0 not in alerts_for({"country": "BR"}, travel=0.001)
     assert 0 in alerts_for({"country": "BR", "amount": 85}, travel=0.001)
@@ -109,9 +119,9 @@ def test_an_excused_amount_does_not_hide_a_rare_value():
 def test_what_was_routine_long_ago_fades():
     known, pool = np.zeros(1, categories.KNOWN_VALUES)[0], np.zeros(1, categories.VALUE_POOL)[0]
     categories.learn_category(known, pool, 1)
-    pool["events"], pool["chances"], pool["novelties"][0] = 2**17 - 1, 2**17 - 1, 100
+    pool["events"], pool["novelties"][0] = 2**17 - 1, 100
     categories.learn_category(known, pool, 1)
-    assert (pool["chances"], pool["novelties"][0]) == (2**16, 50)
+    assert (pool["events"], pool["novelties"][0]) == (2**16, 50)
 
 
 def test_messages_batches_restores_and_a_new_field_change_nothing():

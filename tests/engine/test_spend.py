@@ -69,7 +69,7 @@ def test_the_pool_learns_how_often_keys_pay_in_sessions_if_times_can_show_it(res
         spend.begin_spree(spree, habit, 100.0, 0.0, 10_000.0)
         spend.spend_score(spree, pool, 100.0, gap, resolution, True)
     assert pool["in_sessions"] == pytest.approx(share, abs=0.08)
-    assert pool["widening"]["extra"] > 0.5  # as so many came near the line
+    assert (pool["widening"]["extra"] > 0.5) == (share > 0)  # as so many came near the line
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -80,7 +80,7 @@ def test_a_drained_card_alerts_soon_then_pages_and_is_told_in_money(sign):
     assert (alerts[2].severity, alerts[5].severity) == ("warning", "critical")
     assert alerts[5].summary.startswith(
         f"amount totals {sign * 580} in 6 transactions within 50 min; "
-        f"they are usually about {sign * 20.98} each and 2"
+        f"they are usually about {sign * 21} each and 2"
     )
 
 
@@ -126,6 +126,11 @@ def test_direction_min_change_and_mutes_apply_to_the_total():
     assert after_a_month(drain, 600, mute=[{"keys": "new"}]) == {}
 
 
+def test_an_excused_total_does_not_hide_a_burst():
+    alerts = after_a_month([70] * 6, 20, field={"amount": {"min_change": 1000}})
+    assert {at: alert.reason for at, alert in alerts.items()} == {4: "spend", 5: "spend"}
+
+
 def test_shopping_trips_that_all_cards_make_are_quiet_and_a_drain_among_them_is_not():
     base, rng = cards(30_000, 1000), np.random.default_rng(2)
     rows = np.repeat(np.arange(len(base)), rng.geometric(0.5, len(base)))
@@ -136,6 +141,27 @@ def test_shopping_trips_that_all_cards_make_are_quiet_and_a_drain_among_them_is_
     assert sum(alert.reason == "spend" for alert in engine.process(trips)) <= 15
     alerts = engine.process(charges(HABIT + [130] * 7, [DAY] * 31 + [600] * 6))
     assert alerts[-1].reason == "spend"
+
+
+def test_large_amounts_in_one_second_are_a_drain_where_nothing_else_comes_so():
+    alerts = after_a_month([90, 100, 80, 110], 0.2)
+    assert (alerts[3].reason, alerts[3].severity) == ("spend", "critical")
+
+
+@pytest.mark.parametrize("apart", [0, 0.01])
+def test_the_lines_of_an_invoice_are_one_purchase_and_several_invoices_can_be_a_drain(apart):
+    base, rng = cards(10_000, 500), np.random.default_rng(2)
+    lines = np.where(rng.random(len(base)) < 0.05, 12, 1)
+    rows = np.repeat(np.arange(len(base)), lines)
+    amounts = base.values[rows, 0] * np.where(
+        lines[rows] > 1, rng.lognormal(0.5, 0.2, len(rows)), 1
+    )
+    times = base.times[rows] + apart * np.arange(len(rows))
+    engine, keys = engine_of(preset="transaction"), np.array(base.keys)[base.key_codes[rows]]
+    alerts = engine.process(batch_of({"amount": amounts}, keys.tolist(), times))
+    assert sum(alert.reason == "spend" for alert in alerts) <= 2
+    alerts = engine.process(charges(HABIT + [130] * 9, [DAY] * 31 + [apart, 600] * 4))
+    assert "totals 1170 in 9 transactions" in alerts[-1].summary
 
 
 def test_a_spree_goes_on_across_batches_restores_and_late_events():

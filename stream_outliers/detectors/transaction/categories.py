@@ -20,8 +20,8 @@ KNOWN_VALUES = np.dtype([("count", "u2"), ("bits", "u1", 30)])  # a Bloom filter
 VALUE_POOL = np.dtype(
     [
         ("keys", "f8"),
+        ("values", "f8"),  # the sum of the keys' counts
         ("events", "f8"),  # recent ones, but for each key's first
-        ("chances", "f8"),  # those events, each weighted by its key's number of values
         ("novelties", "f8", _RANKS),  # those new for their key, by the log2 of the keys with them
         ("holders", "u4", (len(_COUNTERS), max(_COUNTERS) + 1)),  # a count-min sketch of keys
     ]
@@ -59,12 +59,13 @@ def _rank(keys: float) -> int:
 @kernel
 def category_score(known: Record, pool: Record, code: int, largeness: float) -> float:
     """1.0 is the line. `largeness` is the log odds that the event's amounts add."""
-    if not (code and known.count and pool.chances) or _is_known(known, code):
+    if not (code and known.count and pool.events) or _is_known(known, code):
         return 0.0
     # How often has a key taken up a value about as rare, or rarer? One with many does so sooner.
     others = holders(pool, code)
     alike = pool.novelties[: _rank(others) + 2].sum() + _UNSEEN
-    log_odds = np.log(pool.chances / (alike * known.count)) + min(largeness, _MOST_FROM_AMOUNT)
+    variety = known.count * pool.keys / pool.values  # a busy key counts once in the average
+    log_odds = np.log(pool.events / (alike * variety)) + min(largeness, _MOST_FROM_AMOUNT)
     rarity = np.log(others / pool.keys) / np.log(_RARE_SHARE)
     return max(min(log_odds / _LOG_ODDS_AT_LINE, rarity), 0.0) ** 2
 
@@ -75,7 +76,6 @@ def learn_category(known: Record, pool: Record, code: int) -> None:
         return
     pool.keys += known.count == 0
     pool.events += known.count > 0
-    pool.chances += known.count
     if not _is_known(known, code):
         others = holders(pool, code)
         pool.novelties[_rank(others)] += known.count > 0
@@ -84,8 +84,8 @@ def learn_category(known: Record, pool: Record, code: int) -> None:
         for prime in _BITS:
             known.bits[code % prime // 8] |= 1 << code % prime % 8
         known.count += 1
+        pool.values += 1
     if pool.events >= _POOL_MEMORY:
         pool.events /= 2
-        pool.chances /= 2
         for rank in range(_RANKS):
             pool.novelties[rank] /= 2

@@ -76,7 +76,7 @@ def _tell_spend(
     amounts: Record, pool: Record, resolution: float, verdicts: Verdicts, row: int, field: int
 ) -> None:
     spree, detail = amounts.spree, verdicts.detail[row]
-    verdicts.reason[row], verdicts.span[row] = Reason.SPEND.value, spree.events
+    verdicts.span[row] = spree.events
     verdicts.blame[row, field] += verdicts.score[row]
     verdicts.usual[row] = np.sign(spree.total) * np.exp(spree.median)
     verdicts.size[row] = size_of(amounts, pool, np.log(abs(spree.total)))
@@ -120,6 +120,9 @@ def _score_runs(runs: Runs, verdicts: Verdicts) -> None:
             if _takes_over(verdicts, row, most_spend) and not is_rare:
                 pool = array_at(pools[run, spent_in], 1, AMOUNT_POOL)[0]
                 _tell_spend(fields[spent_in], pool, pace_pool.resolution, verdicts, row, spent_in)
+                verdicts.reason[row] = (
+                    Reason.SPEND_IN_BURST.value if burst > 1 else Reason.SPEND.value
+                )
 
 
 def _with_categories(head: np.dtype, each: np.dtype, count: int) -> np.dtype:

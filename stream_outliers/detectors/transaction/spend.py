@@ -40,6 +40,8 @@ SPREE_POOL = np.dtype(
         ("gaps", "f8"),
         ("in_sessions", "f8"),  # the share of gaps that are as short as a spree's, by habit
         ("widening", WIDENING),
+        ("sprees", "f8"),
+        ("itemised", "f8"),  # the share of sprees whose second event came with the first
     ]
 )
 
@@ -51,6 +53,7 @@ _MEAN_GAP = 1.781  # of random arrivals, in geometric means
 _LONGEST_PAUSE = 0.5  # usual gaps
 _MOST_EVENTS = 32  # by then they are half of the habit
 _POOL_MEMORY, _FEWEST_IN_SESSIONS = 2000, 0.01
+_ROUTINELY_ITEMISED = 0.01
 _LOG_ODDS_WORSE = 2.0  # so the owner's next payment after a drain is not taken for more of it
 _LOG_ODDS_AT_LINE = np.log(1e5)
 _NEAR, _NEAR_SHARE = 0.4, 0.005
@@ -78,17 +81,29 @@ def _quickness(pool: Record, gap: float, learn: bool) -> float:
 
 
 @kernel
+def _is_further_line(pool: Record, is_simultaneous: bool, learn: bool) -> bool:
+    """Where purchases come as several lines at once, each is one decision and is weighed once."""
+    if learn:
+        pool.sprees = min(pool.sprees + 1, _POOL_MEMORY)
+        pool.itemised += (is_simultaneous - pool.itemised) / pool.sprees
+    return is_simultaneous and pool.itemised >= _ROUTINELY_ITEMISED
+
+
+@kernel
 def _extend(
     spree: Record, pool: Record, value: float, time: float, resolution: float, learn: bool
 ) -> bool:
     """Take in a further amount, or end the spree. Returns whether this one made it worse."""
-    gap = (max(time - spree.last, spree.first - time, 0.0) + resolution) / spree.usual_gap
-    # A drain must not teach the pool, nor a key whose times are too coarse to show a session.
-    teaches = learn and spree.events == 1 and _QUICKER * resolution < _MEAN_GAP * spree.usual_gap
-    quick = _quickness(pool, gap, teaches)
-    large = largeness(Habit(spree.median, spree.ordinary, spree.spread), value)
-    if large > 0:  # the amounts of one session are alike, so a further large one says less
-        large *= 1 - pool.in_sessions
+    pause = max(time - spree.last, spree.first - time, 0.0)
+    gap = (pause + resolution) / spree.usual_gap
+    teaches = learn and spree.events == 1  # so a drain teaches the pool only once
+    quick = large = 0.0
+    if not _is_further_line(pool, abs(time - spree.last) < resolution, teaches):
+        shows_sessions = _QUICKER * resolution < _MEAN_GAP * spree.usual_gap
+        quick = _quickness(pool, gap, teaches and shows_sessions)
+        large = largeness(Habit(spree.median, spree.ordinary, spree.spread), value)
+        if large > 0:  # the amounts of one session are alike, so a further large one says less
+            large *= 1 - pool.in_sessions
     goes_on = gap <= _LONGEST_PAUSE and spree.events < _MOST_EVENTS and value * spree.total > 0
     if not (goes_on and spree.log_odds + quick + min(large, 0.0) > 0):
         spree.events = 0

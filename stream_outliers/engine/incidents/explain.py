@@ -127,7 +127,7 @@ def explain(finding: Finding) -> Explanation:
         low=number(low, measured_grain),
         high=number(high, measured_grain),
         events=finding.verdicts.span[finding.row],
-        typical=number(finding.verdicts.usual[finding.row]),
+        typical=number(float(f"{finding.verdicts.usual[finding.row]:.3g}")),
         low_time=duration(low),
         high_time=duration(high),
         category=category,
