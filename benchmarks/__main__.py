@@ -11,6 +11,7 @@ BENCHMARKS = [
     "daemon.throughput",
     "daemon.latency",
     "daemon.churn",
+    "daemon.windows",
     "scaling",
     "quality.speed",
     "cards",
@@ -18,10 +19,10 @@ BENCHMARKS = [
     "decoding",
     "pages",
 ]
-PEERS_APART = {"daemon.throughput": "quix", "kernels": "dsalmon"}
+PEERS_APART = {"daemon.throughput": "quix", "daemon.windows": "quix", "kernels": "dsalmon"}
 
 parser = argparse.ArgumentParser(description=__doc__)
-for peer in PEERS_APART.values():
+for peer in dict.fromkeys(PEERS_APART.values()):
     parser.add_argument(f"--{peer}", metavar="PYTHON", help="an environment with this peer")
 interpreters = vars(parser.parse_args())
 

@@ -9,16 +9,26 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks.tables import print_table
-from tests.apache.chaos import REPLICATED, ClusterChaos, ClusterChaosWithoutState
+from tests.apache.chaos import (
+    REPLICATED,
+    ClusterChaos,
+    ClusterChaosWithoutState,
+    ClusterWindowChaos,
+)
 from tests.apache.cluster import Cluster
 from tests.brokers import Broker
 from tests.kafka.chaos import PARTITIONS
 from tests.kafka.daemons import Site
 
 COLUMNS = ["alerts", "repeats", "missing", "different", "left open", "reset", "expired", "silent"]
+COLUMNS += ["unlike scan"]
 
 
-KINDS = {"shared": ClusterChaos, "separate": ClusterChaosWithoutState}
+KINDS = {
+    "shared": ClusterChaos,
+    "separate": ClusterChaosWithoutState,
+    "windows": ClusterWindowChaos,
+}
 
 
 def row(state, faults, seed):
@@ -26,7 +36,11 @@ def row(state, faults, seed):
         tempfile.TemporaryDirectory() as folder,
         Cluster(Path(folder), size=3) as cluster,
         closing(Broker(cluster.address, cluster)) as broker,
-        closing(Site(broker, Path(folder), PARTITIONS, **REPLICATED)) as site,
+        closing(
+            Site(
+                broker, Path(folder), getattr(KINDS[state], "PARTITIONS", PARTITIONS), **REPLICATED
+            )
+        ) as site,
     ):
         verdict = KINDS[state](site, seed).run(faults)
     return [state, str(faults), *(str(verdict.get(column, "")) for column in COLUMNS)]

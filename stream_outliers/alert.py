@@ -16,6 +16,8 @@ Outcome = Literal["recovered", "new_baseline", "expired", "reset"]
 
 MOST_KEYS_NAMED = 100
 
+GROUP_SUFFIX = "\xa0(group)"  # no key that is read has this kind of space
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -74,6 +76,8 @@ class Alert(Struct, frozen=True, kw_only=True):
     summary: str
     context: dict[str, str] = {}
     source: Source
+    window: int | UnsetType = UNSET  # the seconds before `time` that the values are of
+    group: str | UnsetType = UNSET  # of peers, if the incident is the whole group's
     cause: Cause | UnsetType = UNSET  # on all but the `open`
     worst: Worst | UnsetType = UNSET  # the same, where a value is to blame
     events_outside: int | UnsetType = UNSET  # flagged events outside the range in `worst`
@@ -102,6 +106,11 @@ def digest(*parts: object) -> str:
 def instant(seconds: float) -> datetime | None:
     """Epoch seconds as a UTC time; None for NaN."""
     return None if isnan(seconds) else _EPOCH + timedelta(seconds=seconds)
+
+
+def series_of(alert: Alert) -> str | None:
+    """The key, or the name by which an engine and a chart know the alert's group."""
+    return alert.group + GROUP_SUFFIX if alert.group else alert.key
 
 
 def lead_field(alert: Alert) -> str:

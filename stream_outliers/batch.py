@@ -12,6 +12,7 @@ MAX_FIELDS = 512
 MAX_KEY_LENGTH = 1024
 MAX_CONTEXT_LENGTH = 256  # longer text is cut
 MAX_SENSITIVITY = 4.0
+OFFSET_BITS = 48  # a window's position is its last event's offset, with the partition above that
 LARGEST = 1e100  # a finite value past this counts as this, so that its square is finite too
 
 
@@ -44,6 +45,8 @@ class Batch:
     # Where clocks go back, a local time has a second meaning. The engine chooses by each key's
     # order, and writes its choice into `times`.
     second_times: Floats | None = None
+    # Where the rows are windows: for each value, a record of engine/scoring/window_notes.py.
+    notes: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -60,6 +63,7 @@ class Batch:
             rejections=[],
             texts={name: column[rows] for name, column in self.texts.items()},
             second_times=None if self.second_times is None else self.second_times[rows],
+            notes=None if self.notes is None else self.notes[rows],
         )
 
 

@@ -16,6 +16,7 @@ from stream_outliers.alert import (
     Worst,
     cause_of,
     lead_field,
+    series_of,
 )
 from stream_outliers.engine.incidents.explain import number
 
@@ -32,6 +33,8 @@ class Moment(Struct, frozen=True):
     @classmethod
     def of(cls, alert: Alert) -> Self:
         source = alert.source
+        if alert.window and alert.time and source.row is None:  # a window has no offset of its own
+            return cls(alert.time.timestamp(), int(alert.time.timestamp()))
         return cls(_seconds(alert.time), source.offset if source.row is None else source.row)
 
 
@@ -52,6 +55,7 @@ class Incident(Struct, kw_only=True):
     started: float | None
     opened: Moment
     zone: str = "UTC"
+    window: int = 0  # seconds
     later_fields: tuple[str, ...] = ()  # not blamed at the opening, and most to blame since
     members: tuple[str, ...] = ()  # a fleet's keys
     severity: Severity = "warning"
@@ -70,7 +74,7 @@ class Incident(Struct, kw_only=True):
         incident = cls(
             id=alert.incident,
             stream=alert.stream,
-            key=alert.key,
+            key=series_of(alert),
             context=alert.context,
             kind=alert.kind,
             reason=cause.reason,
@@ -79,6 +83,7 @@ class Incident(Struct, kw_only=True):
             started=_seconds(alert.started),
             opened=opened,
             zone=zone,
+            window=alert.window or 0,
             members=tuple(alert.keys or ()),
             ended=opened if alert.standalone is True else None,
         )

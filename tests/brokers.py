@@ -115,7 +115,7 @@ class Broker:
                 topic,
                 json.dumps(event) if is_dict else event,
                 str(event[key]) if key and is_dict else None,
-                partition,
+                partition(event) if callable(partition) else partition,
                 on_delivery=lambda error, _: error and failures.append(error),
             )
             if len(self.producer) > 50_000:

@@ -76,6 +76,22 @@ def quix(brokers, topic, group, alerts_topic):
     app.run()
 
 
+def quix_count(brokers, topic, group, alerts_topic):
+    from quixstreams import Application
+
+    app = Application(
+        brokers,
+        consumer_group=group,
+        auto_offset_reset="earliest",
+        commit_interval=1,
+        loglevel="ERROR",
+    )
+    events = app.topic(topic, timestamp_extractor=lambda event, *_: 1000 * event["ts"])
+    counts = app.dataframe(events).tumbling_window(900_000, grace_ms=300_000).count().final()
+    counts.to_topic(app.topic(alerts_topic))
+    app.run()
+
+
 def floor(brokers, topic, group, alerts_topic):
     """Only consuming, and decoding into arrays."""
     import msgspec

@@ -12,10 +12,12 @@ from stream_outliers.batch import Batch, Rejection
 from stream_outliers.config.load import load_stream
 from stream_outliers.config.mistakes import describe_mistake
 from stream_outliers.config.root import Config
+from stream_outliers.config.shorthand import in_full
 from stream_outliers.config.stream import Stream
-from stream_outliers.engine.engine import Engine, EngineStats
+from stream_outliers.engine.engine import EngineStats
 from stream_outliers.errors import InputError
 from stream_outliers.formats.objects import ObjectReader
+from stream_outliers.windows.local import local_stream
 
 
 class Monitor:
@@ -41,6 +43,8 @@ class Monitor:
             given = settings["detector"]
             detectors = given if isinstance(given, list | tuple) else [given]
             settings["detector"] = [{"type": d} if isinstance(d, str) else d for d in detectors]
+        for name in {"sum", "share"} & settings.keys():
+            settings[name] = in_full(settings[name], name)
         try:
             config = msgspec.convert({"stream": [settings]}, Config)
         except msgspec.ValidationError as error:
@@ -55,7 +59,8 @@ class Monitor:
         return monitor
 
     def _start(self, stream: Stream, name: str) -> None:
-        self._engine, self._reader = Engine(stream, file=name), ObjectReader(stream)
+        self._stream, self._engine = stream, local_stream(stream, name)
+        self._reader = ObjectReader(stream)
         self.rejections: list[Rejection] = []  # what the last call could not use, and why
 
     def process(self, events: Any) -> list[Alert]:
@@ -65,14 +70,17 @@ class Monitor:
         table, or an array of shape (n,) or (n, d) whose columns are `fields`.
         Raises InputError if there are several events and none can be read.
         """
-        batches, alerts = self._read(events), []
+        batches = self._read(events)
         self.rejections = [rejection for batch in batches for rejection in batch.rejections]
         refused = [rejection for rejection in self.rejections if rejection.whole]
         if len(refused) > 1 and not any(map(len, batches)):
             raise InputError(f"no event could be read: {refused[0].detail}")
-        for batch in batches:
-            alerts += self._engine.process(batch) + self._engine.tick(0.0, ())
-        return alerts
+        results = (judged for batch in batches for judged in self._engine.take(batch))
+        return [alert for judged in results for alert in judged.alerts]
+
+    def finish(self) -> list[Alert]:
+        """With `every` or `peers`: stop waiting for late events, as `scan` does at a file's end."""
+        return [alert for judged in self._engine.finish() for alert in judged.alerts]
 
     def open_incidents(self) -> list[Alert]:
         """The latest alert of each incident that has not resolved."""
@@ -107,7 +115,7 @@ class Monitor:
             raise InputError(f"an array must have the shape (events, fields), not {array.shape}")
         width = array.shape[1]
         numbered = ["value"] if width == 1 else [f"x{column}" for column in range(width)]
-        names = self._engine.stream.fields or numbered
+        names = self._stream.fields or numbered
         if len(names) != width:
             raise InputError(f"the array has {width} columns, but `fields` names {len(names)}")
         return dict(zip(names, array.T, strict=True))

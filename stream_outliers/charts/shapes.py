@@ -1,6 +1,6 @@
 """What the scan report and the live page draw. The live page serves the same as JSON."""
 
-from math import ceil, log10
+from math import ceil, log10, nan
 from typing import Literal, Self
 
 import numpy as np
@@ -20,6 +20,7 @@ class Series(Struct, omit_defaults=True):
     value: list[float]
     low: list[float] | None = None
     high: list[float] | None = None
+    peers: list[float] | None = None  # the value of its group, at the same points
 
     @classmethod
     def of(cls, name: str, x: Floats, value: Floats, low: Floats, high: Floats) -> Self:
@@ -58,6 +59,14 @@ class KeyChart(Struct, kw_only=True):
     thinned: bool = False
     rows: Series | None = None
     of_incident: bool = False  # the events of one incident, in place of the latest
+    window: float = 0.0  # the seconds before its `x` that a value is of, if it is a window's
+
+    def set_against(self, group: list[Series]) -> None:
+        """Add what the key's peers did, for as long as these series of their group reach."""
+        medians = {series.name: series for series in group if series.x}
+        for series in self.fields:
+            if median := medians.get(series.name):
+                series.peers = np.interp(series.x, median.x, median.value, nan, nan).tolist()
 
 
 def _rounded(numbers: Floats, steps: Floats, keep: Flags, toward: np.ufunc) -> list[float]:

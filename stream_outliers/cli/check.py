@@ -1,6 +1,7 @@
 """The `check` command."""
 
 from contextlib import closing
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 import click
@@ -13,7 +14,8 @@ if TYPE_CHECKING:
     from stream_outliers.formats.messages import MessageReader
     from stream_outliers.kafka.clients.interface import Records
 
-_MESSAGES, _MESSAGES_FOR_HINTS = 10, 100
+_MESSAGES, _MESSAGES_FOR_HINTS, _MESSAGES_FOR_WINDOWS = 10, 100, 5000
+_WINDOWS_SHOWN = 12
 _EVENTS_SHOWN = 3  # of one message
 _PAYLOAD_SHOWN = 160
 
@@ -31,7 +33,7 @@ def check(path: str, offline: bool) -> None:
     from stream_outliers.formats.messages import MessageReader
     from stream_outliers.kafka.clients.access_rules import missing_rights
     from stream_outliers.kafka.clients.connect import open_client, sample
-    from stream_outliers.kafka.processes.settings import complete, input_topics
+    from stream_outliers.kafka.processes.settings import complete, read_topics
 
     config = complete(load_config(path))
     readers = [MessageReader(stream) for stream in config.stream]
@@ -40,11 +42,15 @@ def check(path: str, offline: bool) -> None:
     kafka = config.kafka
     client = open_client(kafka, kafka.group or "")
     _say(f"{path} is valid; the group is {kafka.group}, and alerts go to {kafka.alerts_topic}")
+    for stream in filter(attrgetter("is_windowed"), config.stream):
+        _say(
+            f"{stream.name}: {_windows_plan(stream)}, by way of {kafka.windows_topic(stream.name)}"
+        )
     if offline:
         return
 
     with closing(client.browser()) as browser:
-        for missing in missing_rights(browser, kafka, input_topics(config)):
+        for missing in missing_rights(browser, kafka, read_topics(config)):
             _say(str(missing), "yellow")
     unread = []
     for stream, reader in zip(config.stream, readers, strict=True):
@@ -57,6 +63,9 @@ def check(path: str, offline: bool) -> None:
             _show_messages(records, read)
             batches += read
         _give_hints(stream, reader, sample(client, stream.topic, _MESSAGES_FOR_HINTS))
+        if stream.is_windowed:
+            more = sample(client, stream.topic, _MESSAGES_FOR_WINDOWS)
+            _show_windows(stream, [batch for records in more for batch in _read(reader, records)])
         if not _conclude(stream, batches):
             unread.append(stream.name)
     if unread:
@@ -105,6 +114,29 @@ def _show_messages(records: "Records", batches: "list[Batch]") -> None:
                 _say(f"    {what} ({one.reason}): {one.detail}", "yellow")
 
 
+def _windows_plan(stream: "Stream") -> str:
+    from stream_outliers.engine.incidents.explain import duration
+    from stream_outliers.windows.grid import Grid
+
+    grid, group = Grid(stream), stream.group_name
+    length = duration(grid.every) if stream.every else "the members' usual interval"
+    plan = f"windows of {length}, open for {duration(grid.lateness)} more"
+    peers = f"those with the same {group}" if group else "all others"
+    return f"{plan}, with each key beside {peers}" if stream.peers else plan
+
+
+def _show_windows(stream: "Stream", batches: "list[Batch]") -> None:
+    from stream_outliers.windows.local import preview
+
+    rows = [(batch, row) for batch in preview(stream, batches) for row in range(len(batch))]
+    if events := sum(map(len, batches)):
+        _say(f"  the latest {events:,} events alone would make {len(rows):,} windows, which end:")
+    for batch, row in rows[-_WINDOWS_SHOWN:]:
+        _say(f"    {_event(batch, row)}", "green")
+    if events and not rows:
+        _say("    they are too few to tell how often the members report", "yellow")
+
+
 def _event(batch: "Batch", row: int) -> str:
     from stream_outliers.alert import instant
 
@@ -113,7 +145,7 @@ def _event(batch: "Batch", row: int) -> str:
     return (
         f"{'no key' if key is None else f'key {key}'}, "
         f"{time.isoformat().replace('+00:00', 'Z') if time else 'no time'}: "
-        + ", ".join(f"{name} = {value:.15g}" for name, value in values if value == value)
+        + (", ".join(f"{n} = {value:.15g}" for n, value in values if value == value) or "counted")
     )
 
 
@@ -124,9 +156,10 @@ def _conclude(stream: "Stream", batches: "list[Batch]") -> bool:
     if not batches:
         _say("  it has no messages yet")
     seen = {name for batch in batches for name in batch.fields}
+    seen |= {*stream.tallies} if any(map(len, batches)) else set()
     if not seen:
         return all(one.reason in HARMLESS for batch in batches for one in batch.rejections)
-    for name in dict.fromkeys([*(stream.fields or ()), *stream.field]):
+    for name in dict.fromkeys([*(stream.fields or stream.sum), *stream.field]):
         if name not in seen:
             _say(f"  none of these messages has a value for {name}", "yellow")
     return True

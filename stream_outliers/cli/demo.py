@@ -15,7 +15,7 @@ _FITS = {
     "write": set(),
     "send_to": {"seconds", "topic"},
     "replay": {"seconds", "metrics", "live", "config", "stream", "stream_overrides"},
-    None: {"seconds", "metrics", "live", "stream_overrides"},
+    None: {"seconds", "metrics", "live", "scenario", "stream_overrides"},
 }
 _ONLY_FOR_FILES = {"key", "time", "preset"}
 
@@ -45,6 +45,7 @@ def _check_together(options: dict[str, Any]) -> None:
     metavar="N",
     help="Stop this long after it is ready.  [default: at Ctrl-C, or the file's end]",
 )
+@click.option("--scenario", type=click.Choice(["pumps", "payments"]), help="[default: pumps]")
 @click.option("--replay", metavar="FILE", help="Send this file in place of the fleet.")
 @click.option("--config", metavar="FILE", help="With --replay: take a stream's settings from here.")
 @click.option("--stream", metavar="NAME", help="Which of that file's streams to take.")
@@ -54,7 +55,7 @@ def _check_together(options: dict[str, Any]) -> None:
 @click.option("--send-to", metavar="BROKERS", help="Only send the fleet's events to your cluster.")
 @click.option("--topic", metavar="NAME", help="With --send-to.  [default: pumps]")
 def demo(**options: Any) -> None:
-    """Watch the daemon find faults in a simulated fleet.
+    """Watch the daemon find faults in a simulated fleet, or in shops' payments.
 
     It brings its own Kafka broker, and needs no Docker, Java or network.
     """
@@ -66,6 +67,7 @@ def demo(**options: Any) -> None:
 
     from stream_outliers.config.load import load_config, load_stream
     from stream_outliers.demo.feeds import FLEET_STREAM, Feed, FileFeed, FleetFeed
+    from stream_outliers.demo.payments import PAYMENTS_STREAM, PaymentsFeed
     from stream_outliers.demo.show import play, simulate
     from stream_outliers.kafka.processes.signals import Requests
 
@@ -78,7 +80,9 @@ def demo(**options: Any) -> None:
     observe = load_config(None, {"observe": addresses}).observe
     overrides = options["stream_overrides"]
     feed: Feed
-    if options["replay"] is None:
+    if options["scenario"] == "payments":
+        feed = PaymentsFeed(load_stream(None, None, overrides | PAYMENTS_STREAM))
+    elif options["replay"] is None:
         feed = FleetFeed(load_stream(None, None, overrides | FLEET_STREAM))
     else:
         stream = load_stream(options["config"], options["stream"], overrides)

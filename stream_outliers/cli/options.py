@@ -22,6 +22,10 @@ def _name_or_names(context: click.Context, option: click.Parameter, texts: list[
     return names[0] if names and len(names) == 1 else names
 
 
+def _each(context: click.Context, option: click.Parameter, texts: list[str]) -> list[str] | None:
+    return list(texts) or None
+
+
 def _pairs(context: click.Context, option: click.Parameter, texts: list[str]) -> Any:
     pairs = [text.rpartition("=") for text in texts]
     if not all(name and value for name, _, value in pairs):
@@ -48,6 +52,16 @@ _STREAM_FLAGS = [
     _flag("--ignore", "Fields not to watch.", metavar="A,B", callback=_names),
     _flag("--context", "Fields to copy into alerts, such as a site. They are not watched.",
           metavar="A,B", callback=_names),
+    _flag("--every", "Watch each key's windows of this length: their count and means.",
+          metavar="15m"),
+    _flag("--sum", "With --every: watch these fields' totals, not their means.",
+          metavar="A,B", callback=_names),
+    _flag("--share", "With --every: watch the share of events with this value. Repeatable.",
+          metavar="FIELD=VALUE", callback=_each),
+    _flag("--peers", "Judge each key beside all keys, or those with the same value of a field.",
+          metavar="all|FIELD"),
+    _flag("--lateness", "How long a window waits for late events.  [default: up to 5m]",
+          metavar="5m"),
     _flag("--timezone", "Zone of times without one, and of daily patterns.  [default: UTC]",
           metavar="ZONE"),
     _flag("--missing", "Codes that stand for a missing value, such as -200.",

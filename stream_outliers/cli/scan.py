@@ -60,7 +60,9 @@ def scan(
         if report:
             from stream_outliers.offline.report import ScanReport
 
-            job.report = outputs.enter_context(ScanReport(report, stream.timezone))
+            job.report = outputs.enter_context(
+                ScanReport(report, stream.timezone, float(stream.every or 0))
+            )
         if scores:
             job.scores = outputs.enter_context(ScoresFile(scores))
         for path in files:

@@ -6,11 +6,14 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from stream_outliers.alert import digest
 from stream_outliers.config.base import Name, Seconds, Settings
 from stream_outliers.errors import InputError
 
 MAX_WORKERS = 256
 TOPIC_PATTERN = r"^[A-Za-z0-9._-]{1,249}$"
+WINDOWS_SUFFIX = ".windows"
+_LONGEST_STEM = 200
 _SAFE_URL = r"https://|http://(localhost|127\.0\.0\.1)(:\d+)?/"
 
 Topic = Annotated[str, Meta(pattern=TOPIC_PATTERN)]
@@ -69,6 +72,12 @@ class KafkaSettings(Settings, frozen=True, kw_only=True):
     @property
     def has_classic_groups(self) -> bool:
         return self.options.get("group.protocol") != "consumer"
+
+    def windows_topic(self, stream: str) -> str:
+        """The topic that carries a stream's partial windows from worker to worker."""
+        name = f"{self.group}.{stream}"
+        plain = re.sub(r"[^A-Za-z0-9._-]", "_", name)[:_LONGEST_STEM]
+        return f"{plain if plain == name else f'{plain}-{digest(name)}'}{WINDOWS_SUFFIX}"
 
     def secret(self, name: Literal["sasl_password", "ssl_key_password"]) -> str | None:
         """A secret, from its file if one is named."""

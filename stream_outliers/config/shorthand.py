@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-_NAME_LISTS = ("fields", "ignore", "context", "categories", "export_keys", "days")
+_NAME_LISTS = ("fields", "ignore", "context", "categories", "sum", "export_keys", "days")
 _FREE_TABLES = ("options", "registry_options", "params")
 _HOUR_AND_MINUTE = re.compile(r"\d\d?:\d\d")
 
@@ -22,7 +22,7 @@ def in_full(value: Any, name: str = "") -> Any:
         return [in_full(item) for item in value]
     if name in _NAME_LISTS and isinstance(value, str):
         return [part.strip() for part in value.split(",")]
-    return [value] if name == "missing" else value
+    return [value] if name in ("missing", "share") else value
 
 
 def _with_seconds(time: Any) -> Any:

@@ -70,13 +70,29 @@ class Stream(Reading, frozen=True, kw_only=True):
                 "categories need the transaction preset; to copy text into alerts, use context"
             )
         self._check_rules_apply()
+        if self.is_windowed:
+            self._check_windows()
 
     @property
     def reports_silence(self) -> bool:
-        return self.silence and self.preset == "sensor"
+        """Windows tell of a silence by their count."""
+        return self.silence and self.preset == "sensor" and not self.every
+
+    @property
+    def has_default_detector(self) -> bool:
+        return all(each == DetectorSettings(name=each.name) for each in self.detector)
+
+    def _check_windows(self) -> None:
+        if self.preset == "transaction":
+            raise ValueError(
+                "the transaction preset judges single events, and every and peers judge windows: "
+                "leave the preset out, or give each a [[stream]] of its own"
+            )
+        if angles := [name for name, rule in self.field.items() if rule.type == "angle"]:
+            raise ValueError(f"'{angles[0]}' is an angle, which has no mean over a window")
 
     def _check_rules_apply(self) -> None:
-        watched = {name.casefold() for name in self.fields or self.field}
+        watched = {name.casefold() for name in (*(self.fields or self.field), *self.tallies)}
         for name, rule in self.field.items():
             for setting in JUDGING_RULES if name.casefold() not in watched else ():
                 if getattr(rule, setting) != getattr(FieldSettings(), setting):

@@ -28,7 +28,7 @@ FLEET_STREAM = {"name": "pumps", "topic": "pumps", "key": "device", "time": "ts"
 _RECENT_VALUES = 48
 # Far enough back to show what is usual: for the time of day, that takes two days.
 _STEPS_A_VALUE = {"point": 1, "collective": 2, "contextual": STEPS_AN_HOUR}
-_CLOCK = "%a %H:%M"
+CLOCK = "%a %H:%M"
 
 # The embedded broker keeps 5 MiB a partition and drops the rest unread, so stay well within that.
 _PIECE_BYTES = 512 << 10
@@ -36,6 +36,14 @@ _UNREAD_PIECES = 4
 _BYTES_OF_FRAMING = 32
 
 Remark = tuple[str, str]  # when, and what
+
+
+def score_line(found: int, faults: int, young: int, false: int) -> str:
+    return (
+        f"Found {found} of {faults - young} simulated faults"
+        + (f" ({young} more had only just begun)" if young else "")
+        + f". False incidents: {false}."
+    )
 
 
 class Feed(ABC):
@@ -91,12 +99,12 @@ class FleetFeed(Feed):
         self._injected += begun
         writer.send(self._messages(until=steps.stop))
         return [
-            (f"{time_of(steps[0]):{_CLOCK}}", f"{self._fleet.names[pump]} {fault.story}")
+            (f"{time_of(steps[0]):{CLOCK}}", f"{self._fleet.names[pump]} {fault.story}")
             for fault, pump, steps in begun
         ]
 
     def when(self, alert: Alert) -> str:
-        return f"{alert.time:{_CLOCK}}" if alert.time else ""
+        return f"{alert.time:{CLOCK}}" if alert.time else ""
 
     def recent_values(self, alert: Alert) -> Floats | None:
         field = lead_field(alert)
@@ -113,11 +121,7 @@ class FleetFeed(Feed):
         young = sum(
             each not in causes for each in self._injected if each.steps.stop > self._next_step
         )
-        return (
-            f"Found {found} of {len(self._injected) - young} simulated faults"
-            + (f" ({young} more had only just begun)" if young else "")
-            + f". False incidents: {causes.count(None)}."
-        )
+        return score_line(found, len(self._injected), young, causes.count(None))
 
     def _cause(self, alert: Alert) -> Injection | None:
         """The fault on that pump, from just before it to ten readings after it."""

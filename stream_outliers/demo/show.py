@@ -23,6 +23,7 @@ from stream_outliers.demo.topics import AlertReader, EventWriter
 from stream_outliers.errors import InputError
 from stream_outliers.kafka.clients.connect import open_client, sample
 from stream_outliers.kafka.clients.interface import Client
+from stream_outliers.kafka.delivery.announced_incidents import raised_at
 from stream_outliers.kafka.embedded import EmbeddedBroker
 from stream_outliers.kafka.processes.signals import Requests
 
@@ -52,6 +53,10 @@ class _Show:
             alerts_topic=alerts_topic,
             options={"fetch.wait.max.ms": 10},  # this broker lets an empty fetch run its full time
         )
+        self._topics_read = [topic]
+        if feed.stream.is_windowed:
+            self._topics_read.append(kafka.windows_topic(feed.stream.name))
+            broker.create_topic(self._topics_read[-1])
         client = open_client(kafka, _GROUP)
         self._writer = parts.enter_context(closing(EventWriter(client, topic)))
         self._browser = parts.enter_context(closing(client.browser()))
@@ -81,8 +86,9 @@ class _Show:
                 screen.remark(*remark)
             self._turn()
         # An offset is committed only once the alerts before it are in their topic.
-        while not requests.stop and self._committed() < self._writer.sent:
-            self._turn()
+        for topic in self._topics_read:
+            while not requests.stop and not self._is_committed(topic):
+                self._turn()
         self._show(self._alerts.read_rest())
         while seconds and not requests.stop and time.monotonic() < deadline:
             screen.status("the live page and the metrics stay up; Ctrl-C stops")
@@ -96,7 +102,7 @@ class _Show:
 
     def _show(self, alerts: list[Alert]) -> None:
         # The topic keeps only each key's alerts in order.
-        for alert in sorted(alerts, key=lambda alert: alert.source.offset or 0):
+        for alert in sorted(alerts, key=raised_at):
             self._screen.alert(self._feed.when(alert), alert, self._feed.recent_values(alert))
             if alert.status == "open":
                 self._opened.append(alert)
@@ -109,9 +115,10 @@ class _Show:
         metrics = self._daemon.metrics()
         return sum(metrics[f"{name}_total"] for name in ("events", "rejections", "unwatched"))
 
-    def _committed(self) -> int:
-        commits = self._browser.committed(self._browser.partitions(self._writer.topic))
-        return sum(commit.offset for commit in commits.values())
+    def _is_committed(self, topic: str) -> bool:
+        ends = self._browser.ends(self._browser.partitions(topic))
+        commits = self._browser.committed(ends)
+        return sum(commit.offset for commit in commits.values()) >= sum(ends.values())
 
     def _tally(self) -> str:
         kinds = Counter(alert.kind for alert in self._opened)

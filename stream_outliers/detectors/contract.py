@@ -17,6 +17,7 @@ BRIEF = 4  # a span up to this is about the present, and cannot be the echo of a
 BY_CALENDAR, BY_RELATION = range(2)  # the steady expectations
 UNSETTLED = 1  # a field's last few dozen values, or its share of time running, are not as usual
 AT_REST = 2  # it often runs, and now does not
+ADOPTED = 4  # its fault has lasted, and is what is expected from now on
 
 
 class Runs(NamedTuple):
@@ -59,7 +60,7 @@ class Verdicts(NamedTuple):
     usual: Floats  # what the detail's measure usually is, if not the middle of its range
     rest: Floats  # the level up to which the most blamed field is as good as at rest
     steady: Floats  # (rows, fields, 2), for every row: expectations that a fault is slow to move
-    condition: Bytes  # (rows, fields), for every row: the UNSETTLED and AT_REST bits
+    condition: Bytes  # (rows, fields), for every row: the bits from UNSETTLED on
 
 
 def blank_verdicts(rows: int, width: int) -> Verdicts:

@@ -15,6 +15,7 @@ BY_VALUE, BY_MEASURED, BY_SIZE_ALONE, BY_NOTHING, BY_TOTAL = range(5)
 
 # What shows that a fault is over: no more flags, the usual level, the usual pattern, any move.
 ENDS_BY_FLAGS, ENDS_BY_LEVEL, ENDS_BY_PATTERN, ENDS_BY_MOVING = range(4)
+ENDS_BY_CONDITION = -1  # whoever gave the verdict follows the fault, and says so in `condition`
 
 
 class Reason(IntEnum):
@@ -45,6 +46,12 @@ class Reason(IntEnum):
     SPEND = 22
     CATEGORY = 23
     SPEND_IN_BURST = 24
+    RATE = 25
+    LASTING_RATE = 26
+    SHARE = 27
+    LASTING_SHARE = 28
+    PEERS = 29
+    LASTING_PEERS = 30
 
     @property
     def label(self) -> str:
@@ -83,6 +90,11 @@ def _duty(sentence: str, told_as: Reason | None = Reason.DUTY_CYCLE) -> Meaning:
     return Meaning(
         COLLECTIVE, "{name} " + sentence, BY_NOTHING, "", ENDS_BY_PATTERN, told_as=told_as
     )
+
+
+def _of_windows(kind: int, sentence: str, told_as: Reason | None = None) -> Meaning:
+    """The further words are those of engine/scoring/window_notes.py."""
+    return Meaning(kind, sentence, BY_MEASURED, "", ENDS_BY_CONDITION, kind == CONTEXTUAL, told_as)
 
 
 MEANINGS = {
@@ -150,6 +162,24 @@ MEANINGS = {
         "{name} is {value}",
         BY_NOTHING,
         plainly=Reason.AMOUNT,
+    ),
+    Reason.RATE: _of_windows(COLLECTIVE, _IS + "but is usually {expected} at this time"),
+    Reason.LASTING_RATE: _of_windows(
+        COLLECTIVE, _IS + "and has lately been {departure} what is usual at this time", Reason.RATE
+    ),
+    Reason.SHARE: _of_windows(COLLECTIVE, "{name} is {share}, but is usually about {usual_share}"),
+    Reason.LASTING_SHARE: _of_windows(
+        COLLECTIVE,
+        "{name} is {share} and has lately been {lasting_share}, but is usually about {usual_share}",
+        Reason.SHARE,
+    ),
+    Reason.PEERS: _of_windows(
+        CONTEXTUAL, _IS + "{departure} what its {peers} peers suggest ({expected})"
+    ),
+    Reason.LASTING_PEERS: _of_windows(
+        CONTEXTUAL,
+        _IS + "and has lately been {departure} what its {peers} peers suggest",
+        Reason.PEERS,
     ),
 }
 # No rule about amounts excuses a burst.

@@ -128,6 +128,17 @@ class Engine:
             shared.of_partition.pop(partition, None)
         self._silence.reconsider()
 
+    def forget(self, keys: list[str | None]) -> list[Alert]:
+        """Let these keys expire now."""
+        state = self._state
+        slots = state.keys.known(keys)
+        state.stats.expired += len(slots)
+        return self._fleet.watch([(state.stats.events, alert) for alert in state.give_up(slots)])
+
+    def key_bytes(self, width: int) -> int:
+        """About what a warm key with so many fields takes of the budget."""
+        return sum(each.state_type(width).itemsize for each in self._state.detectors) + 4096
+
     def open_incidents(self, partition: int | None = None) -> list[Alert]:
         """The latest alert of each open incident. A fleet incident belongs to no partition."""
         fleet = [self._fleet.open] if self._fleet.open and partition is None else []
@@ -188,4 +199,5 @@ def _in_kernel_types(batch: Batch) -> Batch:
         plain(batch.positions, np.int64),
         texts=batch.texts,
         second_times=batch.second_times,
+        notes=batch.notes,
     )

@@ -49,7 +49,9 @@ class StreamState:
         self.contexts = LastContexts()
         self.fields = FieldTable(stream)
         self.blocks = Blocks(self.keys, self.detectors, self.account)
-        self.incidents = OpenIncidents(stream.name or file or "", stream.topic, file)
+        self.incidents = OpenIncidents(
+            stream.name or file or "", stream.topic, file, stream.is_windowed
+        )
         self.clocks = new_clocks(1)
         self.shared = [SharedState(detector, self.fields) for detector in self.detectors]
         self.savers: set[Saver] = set()  # snapshots under way

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 @dataclass
 class EngineStats:
-    """Totals since the engine was made, but for the last five, which describe the present."""
+    """Totals since the engine was made, but for the last six, which describe the present."""
 
     events: int = 0
     warming_events: int = 0  # got no verdict, as their key was warming up
@@ -18,6 +18,10 @@ class EngineStats:
     evicted: int = 0
     unwatched: int = 0  # of those, the keys that had warmed up or were about to
     expired: int = 0
+    windows: int = 0  # with every or peers: those of all keys, empty ones included
+    too_late: int = 0  # events left out of windows that had closed
+    crowded_out: int = 0  # and those that there was no room for
+    windows_skipped: int = 0  # not judged, as some of their events could not be had
     never_warmed: int = 0  # evicted or expired while still warming up
     # Flagged events and silences that were kept quiet, by one of `mutes.CAUSES` and by reason.
     held_back: Counter[tuple[str, str]] = field(default_factory=Counter)
@@ -25,5 +29,6 @@ class EngineStats:
     keys_warming: int = 0
     keys_ready: int = 0
     open_incidents: int = 0
+    in_open_windows: int = 0  # events, once the input has ended
     memory_bytes: int = 0
     scores: dict[str, float] = field(default_factory=dict)  # of open incidents that have events

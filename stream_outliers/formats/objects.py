@@ -26,7 +26,8 @@ class ObjectReader:
         self._choices = Choices()
         self._documents = DocumentReader(reading, self._choices)
         ratio_of = self._documents.roles.ratio_of
-        self._unchecked = [name for name in reading.fields or () if not ratio_of(name)]
+        wanted = [name for name in reading.fields or reading.sum if name not in reading.tallies]
+        self._unchecked = [name for name in wanted if not ratio_of(name)]
         self._rows = 0
 
     def read_records(self, records: Iterable[Mapping[str, Any]]) -> list[Batch]:

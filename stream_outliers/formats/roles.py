@@ -22,7 +22,7 @@ class Roles:
 
     def __init__(self, reading: Reading) -> None:
         self.reading = reading
-        fields = [*(reading.fields or ()), *reading.field]
+        fields = [*(reading.fields or ()), *reading.field, *reading.sum]
         fields += [part for name in fields for part in self.ratio_of(name) or ()]
         identity = (*reading.key_names, *reading.time_names, *reading.text_names)
         self.mentioned = (*identity, *fields)

@@ -15,10 +15,11 @@ from stream_outliers.kafka.delivery.announcer import Announcer
 from stream_outliers.kafka.expectations import ExpectationFeed
 from stream_outliers.kafka.partition_state import Phase
 from stream_outliers.kafka.processes.reload import reload
-from stream_outliers.kafka.processes.settings import input_topics
+from stream_outliers.kafka.processes.settings import read_topics
 from stream_outliers.kafka.processes.signals import Requests
 from stream_outliers.kafka.reading.intake import Intake
 from stream_outliers.kafka.reading.progress import Progress
+from stream_outliers.kafka.reading.windows import WindowTraffic
 from stream_outliers.kafka.recovery.checkpoints import Checkpoints
 from stream_outliers.kafka.recovery.takeover import Takeover
 from stream_outliers.kafka.tasks import Tasks
@@ -42,8 +43,9 @@ class Daemon:
     ) -> None:
         self._context, self._budget, self._load = context, budget, load
         self._announcer = Announcer(context)
-        self._intake = Intake(context, self._announcer)
-        self._progress = Progress(context, self._announcer, until_end)
+        windows = WindowTraffic(context, self._announcer)
+        self._intake = Intake(context, self._announcer, windows)
+        self._progress = Progress(context, self._announcer, windows, until_end)
         self._checkpoints = Checkpoints(context)
         self._takeover = Takeover(context)
         self._expectations = ExpectationFeed(context)
@@ -63,7 +65,7 @@ class Daemon:
         self._stop()
 
     def assigned(self, partitions: list[Partition]) -> None:
-        kafka, watched = self._context.config.kafka, input_topics(self._context.config)
+        kafka, watched = self._context.config.kafka, read_topics(self._context.config)
         topics, self._detour = sorted({at.topic for at in partitions}), []
         # librdkafka asks only for topics that exist, and joins again by itself when one appears.
         asked = self._progress.existing(watched) if kafka.client == "confluent" else watched
@@ -109,7 +111,7 @@ class Daemon:
     def _subscribe(self) -> None:
         if self._detour and time.monotonic() > self._detour_ends:
             self._detour = []  # the client saw no change, so no assignment will end it
-        if self._topics != (topics := self._detour or input_topics(self._context.config)):
+        if self._topics != (topics := self._detour or read_topics(self._context.config)):
             self._topics = topics
             self._context.member.subscribe(topics, self)
 

@@ -101,8 +101,8 @@ class ExpectationFeed:
             self._reading = None
         if self._told is not context.pipelines:
             self._told = context.pipelines
-            for pipeline in context.pipelines.values():
-                pipeline.engine.expect(self._expectations.values())
+            for judge in filter(None, (each.judge for each in context.pipelines.values())):
+                judge.expect(self._expectations.values())
 
     def _take(self, logs: Logs, found: dict[str, Expectation] | None) -> None:
         self._logs, self._problem = logs, ""

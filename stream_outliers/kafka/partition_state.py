@@ -85,9 +85,9 @@ class PartitionState:
         self.changed = True
         self.save_now |= save_now
 
-    def next_commit(self) -> Commit:
+    def next_commit(self, reached: float) -> Commit:
         """The commit that is right once all alerts raised so far are delivered."""
-        self.announced.forget(before=self.offset)
+        self.announced.forget(before=reached)
         return Commit(self.offset, replace(self.metadata, marks=self.announced.marks()).encode())
 
     def note_commit(self, commit: Commit) -> None:

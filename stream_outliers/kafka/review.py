@@ -10,7 +10,12 @@ from msgspec.structs import replace
 
 from stream_outliers.alert import Alert
 from stream_outliers.config.root import Config
-from stream_outliers.engine.incidents.expectation import Expectation, expectation_of
+from stream_outliers.engine.incidents.expectation import (
+    BY_TIME,
+    Expectation,
+    expectation_of,
+    partition_of,
+)
 from stream_outliers.errors import InputError
 from stream_outliers.kafka.clients.connect import open_client
 from stream_outliers.kafka.clients.interface import Partition
@@ -62,7 +67,7 @@ class Review:
                 f"there is no incident {incident!r} in '{self._config.kafka.alerts_topic}'; "
                 "`stream-outliers incidents` lists them"
             )
-        start = self._end(alerts[-1].stream, alerts[-1].source.partition or 0)
+        start = self._end(alerts[-1].stream, partition_of(alerts[-1]))
         if earlier := self.expected().get(incident):
             start, comment = min(earlier.start, start), comment or earlier.comment
         return self._tell(expectation_of(alerts, start, datetime.now(UTC), comment)), alerts[-1]
@@ -76,7 +81,13 @@ class Review:
         return self._tell(replace(earlier, stop=stop, made=datetime.now(UTC)))
 
     def _end(self, stream: str, number: int) -> int:
-        """The offset of the stream's next message, or 0 if it is no longer watched."""
+        """The offset of the stream's next message, or 0 if it is no longer watched.
+
+        For windows, it is the second after the stream's latest alert.
+        """
+        if number == BY_TIME:
+            times = (a.time for a, _ in self.alerts() if a.stream == stream and a.time)
+            return 1 + max((int(time.timestamp()) for time in times), default=0)
         partitions = [Partition(s.topic, number) for s in self._config.stream if s.name == stream]
         return sum(log.stop for log in self._browser.spans(partitions).values())
 

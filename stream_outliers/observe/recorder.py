@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, get_args
 
 import numpy as np
 
-from stream_outliers.alert import Alert, Kind, Outcome, lead_field
+from stream_outliers.alert import Alert, Kind, Outcome, lead_field, series_of
 from stream_outliers.batch import Batch
 from stream_outliers.config.stream import Stream
 from stream_outliers.events import Happening, Observer, StreamStatus
@@ -211,6 +211,10 @@ def _engine_totals(stream: str, stats: EngineStats) -> Iterator[tuple[Series, in
     yield ("field_resets_total", (stream,)), stats.counter_resets
     yield ("keys_expired_total", (stream,)), stats.expired
     yield ("implausible_times_total", (stream,)), stats.implausible_times
+    yield ("windows_total", (stream,)), stats.windows
+    yield ("windows_skipped_total", (stream,)), stats.windows_skipped
+    yield ("events_left_out_total", (stream, "late")), stats.too_late
+    yield ("events_left_out_total", (stream, "too_many_keys")), stats.crowded_out
     for (held_by, reason), count in stats.held_back.items():
         yield ("held_back_total", (stream, held_by, reason)), count
 
@@ -240,13 +244,13 @@ def _key_levels(
 ) -> Iterator[tuple[Series, float]]:
     for alert, is_open in watched.worst:
         labels = (
-            (alert.key or "")[:MAX_LABEL_LENGTH],
+            (series_of(alert) or "")[:MAX_LABEL_LENGTH],
             alert.kind,
             alert.reason,
             lead_field(alert)[:MAX_LABEL_LENGTH],
             "open" if is_open else "resolved",
             alert.severity,
-            *_context_labels(alert.context, watched.settings.context),
+            *_context_labels(alert.context, watched.settings.context_names),
         )
         present = status.stats.scores.get(alert.incident, alert.score) if is_open else 0.0
         yield ("incident_score", (stream, *labels)), present

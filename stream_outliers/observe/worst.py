@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from heapq import nlargest
 from statistics import median
 
-from stream_outliers.alert import Alert, gravity
+from stream_outliers.alert import Alert, gravity, series_of
 
 CAPACITY = 100
 HOLD_SECONDS = 300.0
@@ -34,7 +34,7 @@ class WorstIncidents:
     def offer(self, alerts: Sequence[Alert], now: float) -> None:
         """Take note of incidents that opened or got worse."""
         for alert in alerts:
-            if entry := self._entries.get(alert.key):
+            if entry := self._entries.get(series_of(alert)):
                 entry.held_until = now + HOLD_SECONDS
                 is_stale = now > entry.worst_at + HOLD_SECONDS
                 if gravity(alert) >= gravity(entry.worst) or (
@@ -45,10 +45,12 @@ class WorstIncidents:
 
     def refresh(self, open_incidents: Sequence[Alert], now: float) -> None:
         """Let go of what has been held long enough, and fill the room with open incidents."""
-        gravest = {alert.key: alert for alert in sorted(open_incidents, key=gravity)}
+        gravest = {series_of(alert): alert for alert in sorted(open_incidents, key=gravity)}
         self._open = {alert.incident for alert in open_incidents}
         ranked = enumerate(nlargest(CAPACITY, gravest.values(), gravity))
-        leaders = {a.key for rank, a in ranked if rank < CAPACITY // 2 or a.severity == "critical"}
+        leaders = {
+            series_of(a) for rank, a in ranked if rank < CAPACITY // 2 or a.severity == "critical"
+        }
         leaders |= gravest.keys() & {None}
         for key, entry in list(self._entries.items()):
             if now > entry.held_until and key not in leaders:
@@ -64,13 +66,13 @@ class WorstIncidents:
         return ((each.worst, each.worst.incident in self._open) for each in self._entries.values())
 
     def _admit(self, alerts: Sequence[Alert], now: float) -> None:
-        fleet = sorted((alert for alert in alerts if alert.key is None), key=gravity)[-1:]
+        fleet = sorted((alert for alert in alerts if series_of(alert) is None), key=gravity)[-1:]
         for alert in fleet + nlargest(CAPACITY, alerts, gravity):
-            if alert.key in self._entries:
+            if series_of(alert) in self._entries:
                 continue
-            if alert.key is not None and not self._make_room_for(alert):
+            if series_of(alert) is not None and not self._make_room_for(alert):
                 break
-            self._entries[alert.key] = _Entry(alert, now, now + HOLD_SECONDS)
+            self._entries[series_of(alert)] = _Entry(alert, now, now + HOLD_SECONDS)
 
     def _make_room_for(self, alert: Alert) -> bool:
         listed = [entry.worst for key, entry in self._entries.items() if key is not None]

@@ -1,6 +1,7 @@
 """Labelled files through the engine, at several sensitivities. No engine sees the labels."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +9,15 @@ from msgspec.structs import replace
 
 from stream_outliers.alert import Alert
 from stream_outliers.arrays import Flags, Ints
+from stream_outliers.batch import Batch
 from stream_outliers.config.stream import Stream
-from stream_outliers.engine.engine import Engine
 from stream_outliers.errors import InputError
 from stream_outliers.formats.choices import Choices
+from stream_outliers.incident import Incident
 from stream_outliers.offline.accuracy import Accuracy, Rows, measure
 from stream_outliers.offline.labels import LabelledRows, read_labelled
+from stream_outliers.windows.local import local_stream, look_for_disorder
+from stream_outliers.windows.watcher import Judged
 
 SWEEP = (0.5, 0.7, 1.0, 1.4, 2.0)
 
@@ -28,13 +32,44 @@ class Replay(NamedTuple):
     flagged: Flags
 
 
+def _is_opening(alert: Alert) -> bool:
+    return alert.status == "open" and alert.reason not in UNLABELLED_REASONS
+
+
 def opening_rows(alerts: Iterable[Alert]) -> list[int]:
     """The rows of a file at which incidents opened."""
-    return [
-        alert.source.row or 0
-        for alert in alerts
-        if alert.status == "open" and alert.reason not in UNLABELLED_REASONS
-    ]
+    return [alert.source.row or 0 for alert in filter(_is_opening, alerts)]
+
+
+class _Trial:
+    """What one sensitivity makes of a file."""
+
+    def __init__(self, stream: Stream, is_unsorted: bool) -> None:
+        self.engine, self._every = local_stream(stream, "", is_unsorted), float(stream.every or 0)
+        self._incidents: list[Incident] = []
+        self._rows: list[Ints] = [np.zeros(0, np.int64)]
+        self._window_ends: dict[str | None, list[float]] = defaultdict(list)
+
+    def note(self, results: Iterator[Judged]) -> None:
+        for batch, trace, alerts in results:
+            self._incidents += map(Incident.of, filter(_is_opening, alerts))
+            rows = np.flatnonzero(trace.score > 1) if trace else np.zeros(0, np.int64)
+            if not self._every:
+                self._rows.append(batch.positions[rows])
+            for row in rows.tolist() if self._every else ():
+                self._window_ends[batch.keys[batch.key_codes[row]]].append(batch.times[row])
+
+    def opened(self, labelled: LabelledRows, rows: Rows, positions: Ints) -> Flags:
+        return np.isin(positions, [labelled.opening(it, rows, positions) for it in self._incidents])
+
+    def flagged(self, labelled: LabelledRows, rows: Rows, positions: Ints) -> Flags:
+        """A flagged window flags all of its events."""
+        flags = np.isin(positions, np.concatenate(self._rows))
+        for key, ends in self._window_ends.items():
+            own = np.flatnonzero(rows.series == labelled.keys.get(key, -1))
+            next_end = np.append(ends, np.inf)[np.searchsorted(ends, rows.times[own], "right")]
+            flags[own] = next_end - rows.times[own] <= self._every
+        return flags
 
 
 def replay(
@@ -46,25 +81,27 @@ def replay(
     progress: Callable[[int], None] | None = None,
 ) -> Replay:
     """Read a file once, and give each batch to an engine for each sensitivity."""
-    engines = [Engine(replace(stream, sensitivity=each), file="") for each in sensitivities]
-    opened: list[list[int]] = [[] for _ in engines]
-    flagged: list[list[Ints]] = [[] for _ in engines]
     labelled = LabelledRows()
-    for batch, labels in read_labelled(path, stream, label, choices, progress):
-        labelled.add(batch, labels)
-        if not len(batch):
-            continue
-        for index, engine in enumerate(engines):
-            alerts, trace = engine.trace(batch)
-            opened[index] += opening_rows(alerts + engine.tick(0.0, ()))
-            flagged[index].append(batch.positions[trace.score > 1])
+
+    def unlabelled() -> Iterator[Batch]:
+        for batch, labels in read_labelled(path, stream, label, choices, progress):
+            labelled.add(batch, labels)
+            yield batch
+
+    batches, is_unsorted = look_for_disorder(stream, unlabelled(), choices or Choices())
+    trials = [_Trial(replace(stream, sensitivity=each), is_unsorted) for each in sensitivities]
+    for batch in filter(len, batches):
+        for trial in trials:
+            trial.note(trial.engine.take(batch, trace=True))
+    for trial in trials:
+        trial.note(trial.engine.finish(trace=True))
     if not labelled.keys:
         raise InputError(f"{path}: no row could be read; `scan` says why")
     rows, positions = labelled.rows()
     return Replay(
         rows,
-        np.array([np.isin(positions, each) for each in opened]),
-        np.array([np.isin(positions, np.concatenate(each)) for each in flagged]),
+        np.array([trial.opened(labelled, rows, positions) for trial in trials]),
+        np.array([trial.flagged(labelled, rows, positions) for trial in trials]),
     )
 
 

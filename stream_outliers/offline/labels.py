@@ -16,6 +16,7 @@ from stream_outliers.formats.files import FileReader
 from stream_outliers.formats.messages import MessageReader
 from stream_outliers.formats.roles import Roles
 from stream_outliers.formats.tables import conventions
+from stream_outliers.incident import Incident
 from stream_outliers.offline.accuracy import Rows
 
 
@@ -43,6 +44,17 @@ class LabelledRows:
             series[positions], times[positions] = codes, event_times
         kept = np.flatnonzero(series >= 0)
         return Rows(series[kept], labelled[kept], times[kept]), kept
+
+    def opening(self, incident: Incident, rows: Rows, positions: Ints) -> int:
+        """The position at which an incident counts as opened. A window stands for all its rows."""
+        if incident.window and incident.started is not None:
+            age = incident.started - rows.times
+            inside = rows.labelled & (age > 0) & (age <= incident.window)
+            if incident.key in self.keys:  # as a group's is not
+                inside &= rows.series == self.keys[incident.key]
+            if inside.any():
+                return int(positions[inside.argmax()])
+        return incident.opened.position or 0
 
 
 def read_labelled(

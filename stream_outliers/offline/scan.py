@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING
 from stream_outliers.alert import Alert
 from stream_outliers.batch import Batch
 from stream_outliers.config.stream import Stream
-from stream_outliers.engine.engine import Engine
+from stream_outliers.engine.engine import Trace
 from stream_outliers.errors import InputError
 from stream_outliers.formats.choices import Choices
 from stream_outliers.formats.files import read_file
 from stream_outliers.offline.labels import LabelledRows, read_labelled
 from stream_outliers.offline.scores import ScoresFile
 from stream_outliers.offline.summary import Summary
+from stream_outliers.windows.local import local_stream, look_for_disorder
+from stream_outliers.windows.watcher import Judged
 
 if TYPE_CHECKING:
     from stream_outliers.offline.report import ScanReport
@@ -34,29 +36,39 @@ class Scan:
     def run(self, path: str) -> list[str]:
         """Scan one file, and return its summary. Raises InputError if it gives no event."""
         name = path.encode(errors="surrogateescape").decode(errors="backslashreplace")
-        engine = Engine(self.stream, file=name)
         summary, labelled = Summary(), LabelledRows()
-        for batch in self._batches(path, labelled):
-            if self.scores or self.report:
-                alerts, trace = engine.trace(batch)
-            else:
-                alerts = engine.process(batch)
-            alerts += engine.tick(0.0, ())
-            self.show(alerts)
-            summary.add(batch, alerts)
-            if self.scores:
-                self.scores.add(name, batch, trace.score, trace.repeated)
-            if self.report and len(batch):
-                self.report.add(name, batch, trace, alerts)
+        batches, is_unsorted = self._batches(path, labelled), False
+        if path != "-":  # which may never end
+            batches, is_unsorted = look_for_disorder(self.stream, batches, self.choices)
+        engine = local_stream(self.stream, name, is_unsorted)
+        for batch in batches:
+            summary.add_events(batch)
+            if self.scores and self.stream.is_windowed:
+                self.scores.add_rejections(name, batch)
+            self._tell(name, engine.take(batch, self._traces), summary)
+        self._tell(name, engine.finish(self._traces), summary)
         if summary.rows_rejected and not summary.events:
             why = summary.commonest_rejection()
             raise InputError(f"{name}: no row could be read. Row {why.position}: {why.detail}")
-        lines = summary.lines(engine.stats(), self.stream.fields or ())
+        lines = summary.lines(engine.stats(), self.stream)
         if self.report:
             self.report.note(name, lines[1:], summary.rows_rejected)
             if labelled.keys:
                 self.report.compare(name, labelled)
         return lines
+
+    @property
+    def _traces(self) -> bool:
+        return bool(self.scores or self.report)
+
+    def _tell(self, name: str, results: Iterator[Judged], summary: Summary) -> None:
+        for batch, trace, alerts in results:
+            self.show(alerts)
+            summary.add_alerts(alerts)
+            if self.scores and trace:
+                self.scores.add(name, batch, trace.score, trace.repeated)
+            if self.report:
+                self.report.add(name, batch, trace or Trace.blank(batch), alerts)
 
     def _batches(self, path: str, labelled: LabelledRows) -> Iterator[Batch]:
         if not self.label:

@@ -35,6 +35,12 @@ class ScoresFile:
     def __exit__(self, *failure: object) -> None:
         self._file.close()
 
+    def add_rejections(self, file: str, batch: Batch) -> None:
+        """For a batch whose events are scored only as part of windows."""
+        empty = batch.take(slice(0))
+        empty.rejections = batch.rejections
+        self.add(file, empty, np.zeros(0), np.zeros(0, np.bool_))
+
     def add(self, file: str, batch: Batch, scores: Floats, repeated: Flags) -> None:
         rejected = [rejection for rejection in batch.rejections if rejection.whole]
         rows = np.append(batch.positions, [one.position for one in rejected]).astype(np.int64)

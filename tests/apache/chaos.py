@@ -7,6 +7,7 @@ from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, C
 from tests.brokers import patiently
 from tests.kafka.chaos import Chaos, ChaosWithoutState
 from tests.kafka.daemons import CLIENTS
+from tests.kafka.windowed import WindowChaos, windows_topic
 
 REPLICATED = {"replication_factor": 3, "config": {"min.insync.replicas": "2"}}
 
@@ -20,8 +21,11 @@ class ClusterChaos(Chaos):
     def start(self):
         return self.site.start("--client", self.random.choice(CLIENTS))
 
+    def outputs(self):
+        return [self.site.alerts_topic]
+
     def kill_leader(self):
-        topic = self.random.choice([self.site.topic, self.site.alerts_topic])
+        topic = self.random.choice([self.site.topic, *self.outputs()])
         self._kill_broker(self.random.choice(self.site.broker.partitions(topic)).leader)
 
     def kill_coordinator(self):
@@ -34,10 +38,10 @@ class ClusterChaos(Chaos):
             cluster.start(node)
 
     def refuse_writes(self):
-        self._limit_alerts(50)
+        self._limit(topic := self.outputs()[self.faults["refuse_writes"] % 2 - 1], 50)
         time.sleep(1.5)
         self.kill()
-        self._limit_alerts(1 << 20)
+        self._limit(topic, 1 << 20)
 
     @patiently
     def _coordinator(self):
@@ -54,14 +58,19 @@ class ClusterChaos(Chaos):
         self.site.broker.faults.start(node)
 
     @patiently
-    def _limit_alerts(self, size):
+    def _limit(self, name, size):
         limit = ConfigEntry(
             "max.message.bytes", str(size), incremental_operation=AlterConfigOpType.SET
         )
-        topic = ConfigResource("topic", self.site.alerts_topic, incremental_configs=[limit])
+        topic = ConfigResource("topic", name, incremental_configs=[limit])
         admin = AdminClient(self.site.broker.settings)
         admin.incremental_alter_configs([topic])[topic].result()
 
 
 class ClusterChaosWithoutState(ChaosWithoutState, ClusterChaos):
     FAULTS = ("change_settings", "kill", "suspend", "terminate", "kill_leader", "kill_coordinator")
+
+
+class ClusterWindowChaos(WindowChaos, ClusterChaos):
+    def outputs(self):
+        return [self.site.alerts_topic, windows_topic(self.site)]

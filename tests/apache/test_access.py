@@ -23,6 +23,7 @@ from confluent_kafka.admin import (
 
 from tests.kafka.daemons import CLIENTS, ROOT, readings
 from tests.kafka.test_review import command
+from tests.kafka.windowed import windows_topic
 
 pytestmark = pytest.mark.apache
 
@@ -44,13 +45,14 @@ class User:
         self.names = {"group": site.group, "input": site.topic, "alerts": site.alerts_topic}
         self.names["dead"] = f"{site.topic}.dead"
         self.names["expected"] = f"{site.alerts_topic}.expected"
+        self.names["windows"] = windows_topic(site)
         scram = ScramCredentialInfo(ScramMechanism.SCRAM_SHA_512, 4096)
         login = UserScramCredentialUpsertion(self.name, scram, SECRET.encode())
         admin.alter_user_scram_credentials([login])[self.name].result()
         site.send([b"{", *readings(400, faults=[("a", [300])])])
         self.configure()
 
-    def configure(self, **settings):
+    def configure(self, stream=None, **settings):
         cluster = self.site.broker.faults
         usual = {
             "brokers": cluster.secure_address,
@@ -61,7 +63,7 @@ class User:
             "sasl_password": SECRET,
             "dead_letter_topic": self.names["dead"],
         }
-        self.site.configure(kafka=usual | settings)
+        self.site.configure(kafka=usual | settings, **stream or {})
 
     def grant(self, rules):
         bindings = [
@@ -90,6 +92,16 @@ def test_the_documented_rights_are_enough(site):
 
     user.configure(sasl_password="battery staple")
     assert "authentication failed" in site.start().ends(status=1).log
+
+
+def test_windows_need_three_more_rights(site):
+    user = User(site)
+    user.configure({"every": "2s"})
+    user.grant([*DOCUMENTED, ("windows", "Write"), ("windows", "Read")])
+    assert user.lacks("windows", "Create") in site.start("--until-end").ends(status=1).log
+    user.grant([("windows", "Create")])
+    assert "not authorized" not in site.run_to_end().log
+    assert site.story() == INCIDENT and len(site.broker.partitions(user.names["windows"])) == 1
 
 
 @pytest.mark.parametrize("rule", DOCUMENTED, ids=" ".join)

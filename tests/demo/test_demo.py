@@ -195,3 +195,10 @@ def test_the_daemons_own_refusal_reaches_the_user():
 )
 def test_mistakes_are_named(arguments, complaint):
     assert complaint in run("demo", *arguments.split(), status=2).stderr
+
+
+def test_the_payments_scenario_finds_a_stop_and_declines():
+    shown = run("demo", "--scenario", "payments", "--seconds", 6).stdout
+    assert re.search(r"open +grocer .* count is 0, but is usually", shown)
+    assert re.search(r"open +bakery .* status=declined is \d+%", shown)
+    assert "False incidents: 0." in shown

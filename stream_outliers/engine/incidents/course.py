@@ -6,6 +6,7 @@ import numpy as np
 
 from stream_outliers.arrays import Record
 from stream_outliers.detectors.contract import Runs, Verdicts
+from stream_outliers.detectors.reasons import ENDS_BY, ENDS_BY_CONDITION
 from stream_outliers.engine.incidents.severity import SEVERITY, note_flag, weigh
 from stream_outliers.jit import inlined
 
@@ -40,6 +41,10 @@ def _note_worst(course: Record, runs: Runs, verdicts: Verdicts, row: int) -> Non
     if takes_over and not isnan(runs.values[row, lead]):
         course.field = lead
         _read(worst, runs, verdicts, row, lead)
+    elif ENDS_BY[verdicts.reason[row]] == ENDS_BY_CONDITION:  # its range never follows the fault
+        now = (verdicts.low[row, course.field] + verdicts.high[row, course.field]) / 2
+        if abs(value - now) > abs(worst.value - usual):
+            _read(worst, runs, verdicts, row, course.field)
     elif abs(value - usual) > abs(worst.value - usual):
         worst.time, worst.value = runs.times[row], value
     value = runs.values[row, course.field]

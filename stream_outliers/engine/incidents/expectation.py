@@ -6,12 +6,14 @@ from math import copysign, inf
 
 from msgspec import Struct
 
-from stream_outliers.alert import Alert, cause_of
+from stream_outliers.alert import Alert, cause_of, series_of
 from stream_outliers.errors import InputError
 
 MARGIN = 1.5  # on a length, a count or a score: a repeat is never quite the same
 _EXCESS_MARGIN, _NOISE_MARGIN = 0.3, 0.25  # of the way past the expected range, and of half of that
 _SPARE_EVENTS = 4
+
+BY_TIME = -1  # in place of a partition: windows have no offsets, so their times stand in
 
 
 class Expectation(Struct, frozen=True, kw_only=True):
@@ -33,10 +35,15 @@ class Expectation(Struct, frozen=True, kw_only=True):
     score: float = 0.0
     silence: float = 0.0  # seconds
 
-    def applies(self, partition: int, position: int) -> bool:
-        if partition != self.partition:  # the key has moved
+    def applies(self, partition: int, position: int, time: float) -> bool:
+        if self.partition not in (partition, BY_TIME):  # the key has moved
             return self.stop is None
-        return self.start <= position and (self.stop is None or position < self.stop)
+        place = time if self.partition == BY_TIME else position
+        return self.start <= place and (self.stop is None or place < self.stop)
+
+
+def partition_of(alert: Alert) -> int:
+    return BY_TIME if alert.window else alert.source.partition or 0
 
 
 def expectation_of(
@@ -57,11 +64,11 @@ def expectation_of(
     return Expectation(
         incident=last.incident,
         stream=last.stream,
-        key=last.key,
+        key=series_of(last),
         summary=cause_of(last).summary,
         comment=comment,
         made=made,
-        partition=last.source.partition or 0,
+        partition=partition_of(last),
         start=start,
         reasons=frozenset({cause_of(last).reason, *(alert.reason for alert in alerts)}),
         departures=_departures(alerts),

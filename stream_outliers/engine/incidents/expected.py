@@ -58,12 +58,12 @@ class Expected:
 
     def _applying(self, event: Event) -> list[Expectation]:
         own = self.by_key.get(event.key, ())
-        return [each for each in own if each.applies(event.partition, event.position)]
+        return [each for each in own if each.applies(event.partition, event.position, event.time)]
 
     def _compare(
         self, expectation: Expectation, event: Event, number: int, detector: str, finding: Finding
     ) -> list[str]:
-        names, values, verdicts, row, _ = finding
+        names, values, verdicts, row, *_ = finding
         lead, reason = int(verdicts.blame[row].argmax()), Reason(verdicts.reason[row]).label
         is_unlike = reason in _DISTINCT and reason not in expectation.reasons
         if is_unlike or names[lead] not in expectation.departures:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from math import floor, inf, isfinite, isnan, log10, sqrt
 from typing import NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 
 from stream_outliers.alert import Alert, FieldEvidence, Worst, instant
@@ -30,6 +31,7 @@ class Finding(NamedTuple):
     verdicts: Verdicts
     row: int
     category: tuple[str, str] | None = None  # the name and the text of the one that is to blame
+    notes: np.ndarray | None = None  # of a window's fields
 
 
 class Explanation(NamedTuple):
@@ -57,7 +59,7 @@ def duration(seconds: float) -> str:
 def _rounded(low: float, high: float) -> tuple[float, float]:
     """To about a thousandth of the range."""
     decimals = 3 - floor(log10(high - low)) if high > low else 12
-    return round(low, decimals), round(high, decimals)
+    return round(low, decimals) + 0.0, round(high, decimals) + 0.0  # which is never -0
 
 
 def _evidence(finding: Finding, index: int, share: float) -> FieldEvidence:
@@ -90,6 +92,27 @@ def _narrowed(measured: float, usual: tuple[float, float], score: float) -> tupl
 
 def _span(low: float, high: float, grain: float) -> str:
     return " to ".join(dict.fromkeys((number(low, grain), number(high, grain))))
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.0f}%" if 0.1 <= share <= 0.9 else f"{round(100 * share, 3):.3g}%"
+
+
+def _window_words(note: Record, value: float) -> dict[str, str]:
+    measured, usual, events = (float(note[name]) for name in ("measured", "usual", "events"))
+    gap = abs(measured - usual)
+    is_proportion = usual > 0 and measured >= 0 and gap <= 3 * usual
+    amount = f"{100 * gap / usual:.{int(gap < usual / 50)}f}%" if is_proportion else number(gap)
+    departure = f"{amount} {'above' if measured > usual else 'below'}"
+    if note["reason"] == Reason.LASTING_RATE and usual > 0 and not is_proportion:
+        departure = f"{measured / usual:,.0f} times"
+    return {
+        "departure": departure,
+        "peers": f"{note['peers']:,}",
+        "share": f"{_percent(value)} ({value * events:,.0f} of {events:,.0f} events)",
+        "lasting_share": _percent(measured),
+        "usual_share": _percent(usual),
+    }
 
 
 def explain(finding: Finding) -> Explanation:
@@ -132,6 +155,7 @@ def explain(finding: Finding) -> Explanation:
         high_time=duration(high),
         category=category,
         text=repr(text),
+        **({} if finding.notes is None else _window_words(finding.notes[present[0]], lead.value)),
     )
     return Explanation(reason.label, fields, summary)
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from stream_outliers.arrays import Record
 from stream_outliers.detectors.contract import (
+    ADOPTED,
     AT_REST,
     BRIEF,
     BY_CALENDAR,
@@ -49,6 +50,7 @@ FAULT = np.dtype(
         ("wavers", "?"),  # it has come and gone
         ("undone", "?"),  # it has recovered, after lasting
         ("absorbed", "?"),  # the steady expectation has had time to follow it
+        ("adopted", "?"),  # the verdicts say that it is the new baseline
     ],
     align=True,
 )
@@ -153,6 +155,7 @@ def note_calm(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
         back = 1.0 * (value != fault.held)
     elif ends_by != ENDS_BY_FLAGS:
         back = 0.0 if condition & UNSETTLED else nan if condition & AT_REST else 1.0
+        fault.adopted = condition & ADOPTED != 0
     if not isnan(back):
         fault.calm = fault.calm + 1 if back else 0
     return back == 0

@@ -14,6 +14,7 @@ from stream_outliers.detectors.contract import BRIEF, Runs, Verdicts
 from stream_outliers.detectors.reasons import (
     COLLECTIVE,
     ENDS_BY,
+    ENDS_BY_CONDITION,
     ENDS_BY_FLAGS,
     ENDS_BY_LEVEL,
     ENDS_BY_MOVING,
@@ -105,6 +106,8 @@ def _patience(state: Record) -> int:
 
 @inlined
 def _has_lasted(state: Record, incident: Record) -> bool:
+    if ENDS_BY[incident.fault.cause] == ENDS_BY_CONDITION:
+        return incident.fault.adopted
     events, seconds = incident.readings, state.time - incident.opened_at
     if seconds >= _LASTING_SECONDS and events >= _FEWEST_LASTING:
         return True

@@ -20,6 +20,7 @@ from stream_outliers.alert import (
     lead_field,
 )
 from stream_outliers.arrays import Record
+from stream_outliers.batch import OFFSET_BITS
 from stream_outliers.detectors.reasons import KINDS
 from stream_outliers.engine.incidents.explain import (
     Explanation,
@@ -52,8 +53,8 @@ class Event(NamedTuple):
 class OpenIncidents:
     """Keeps the latest alert of each open incident, by key and then by id or silent field."""
 
-    def __init__(self, stream: str, topic: str, file: str | None) -> None:
-        self._stream, self._topic, self._file = stream, topic, file
+    def __init__(self, stream: str, topic: str, file: str | None, of_windows: bool) -> None:
+        self._stream, self._topic, self._file, self._of_windows = stream, topic, file, of_windows
         self._open: dict[int, dict[tuple[str, str], Alert]] = {}
 
     def __len__(self) -> int:
@@ -61,6 +62,8 @@ class OpenIncidents:
 
     def latest(self, partition: int | None = None) -> list[Alert]:
         alerts = [alert for incidents in self._open.values() for alert in incidents.values()]
+        if self._of_windows:  # they are all judged as partition 0, wherever their events lay
+            return [] if partition else alerts
         return [alert for alert in alerts if partition in (None, alert.source.partition or 0)]
 
     def __iter__(self) -> Iterator[tuple[int, Alert]]:
@@ -168,7 +171,14 @@ class OpenIncidents:
     def _source(self, event: Event) -> Source:
         if self._file is not None:
             return Source(file=self._file, row=event.position)
-        return Source(topic=self._topic, partition=event.partition, offset=event.position)
+        partition, offset = event.partition, event.position
+        if self._of_windows:
+            partition, offset = divmod(event.position, 1 << OFFSET_BITS)
+        return Source(topic=self._topic, partition=partition, offset=offset)
+
+    def _part(self, event: Event) -> float:
+        """What tells apart the events of one source. Empty windows share their key's last one."""
+        return event.time if self._of_windows else event.part
 
     def _opening(
         self,
@@ -180,7 +190,9 @@ class OpenIncidents:
         *field: str,
     ) -> Alert:
         source, time = self._source(event), instant(event.time)
-        incident = digest(self._stream, event.key, detector, source, event.part, time, *field)
+        incident = digest(
+            self._stream, event.key, detector, source, self._part(event), time, *field
+        )
         return Alert(
             id=digest(incident, "open"),
             incident=incident,
@@ -200,7 +212,7 @@ class OpenIncidents:
 
     def _sequel(self, latest: Alert, event: Event, status: str, **details: Any) -> Alert:
         source = self._source(event)
-        identity = digest(latest.incident, status, source, event.part)
+        identity = digest(latest.incident, status, source, self._part(event))
         details |= {"time": instant(event.time), "cause": cause_of(latest)}
         return replace(latest, id=identity, status=status, source=source, **details)
 

@@ -25,11 +25,12 @@ FIELD_RULE = np.dtype(
         ("limited", "?"),  # for some keys at least
         ("declared", "?"),  # it has settings of its own, so its type is not guessed
         ("asked_for", "?"),
+        ("withheld", "?"),  # from the detectors, as windows judge it themselves
     ],
     align=True,
 )
 _FEWEST_TO_SWEEP = 4096
-_UNDECLARED = FieldSettings()
+_UNDECLARED, _GAUGE = FieldSettings(), FieldSettings()
 _DIRECTIONS = {"up": 1, "down": -1, "both": 0}
 
 
@@ -60,6 +61,11 @@ class FieldTable:
     def apply(self, stream: Stream) -> None:
         self._declared = {name.casefold(): rule for name, rule in stream.field.items()}
         self._chosen_by_user = stream.fields is not None
+        # What windows count or compare is taken as it is, and they turn counters into rates.
+        self._declared = {name.casefold(): _GAUGE for name in stream.tallies} | self._declared
+        self._otherwise = _GAUGE if stream.peers else _UNDECLARED
+        self._is_windowed = stream.is_windowed
+        self._judged_tallies = stream.tallies if stream.has_default_detector else ()
         rules = self._declared.values()
         self.has_limits = any(map(_is_limited, rules))
         self._by_key = [  # the first that matches is applied last
@@ -118,15 +124,16 @@ class FieldTable:
         return gone
 
     def _rule(self, name: str) -> tuple[float | bool, ...]:
-        rule = self._declared.get(name.casefold(), _UNDECLARED)
+        rule = self._declared.get(name.casefold(), self._otherwise)
         return (
             *rule.bounds(),
             rule.min_change,
             zlib.crc32(name.encode(errors="replace")),
             _DIRECTIONS[rule.direction],
-            rule.type == "counter",
+            rule.type == "counter" and not self._is_windowed,
             rule.type == "angle",
             _is_limited(rule),
             rule is not _UNDECLARED,
             rule is not _UNDECLARED or self._chosen_by_user,
+            self._otherwise is _GAUGE or name in self._judged_tallies,
         )

@@ -37,6 +37,17 @@ class MemoryBudget:
         self.used = self.used_by_young = 0
 
 
+class Allowance:
+    """A share of a budget, for what is kept outside the engines' keys."""
+
+    def __init__(self, budget: MemoryBudget, share: float) -> None:
+        self._budget, self.limit, self.used = budget, share * budget.limit, 0
+
+    def use(self, total: int) -> None:
+        self._budget.used += total - self.used
+        self.used = total
+
+
 class Account:
     """One stream's part of a budget."""
 

@@ -92,6 +92,10 @@ class KeyTable:
             slots[missed] = self.find_or_add(names, (pairs >> 32).tolist())[inverse]
         return slots
 
+    def known(self, names: list[str | None]) -> Ints:
+        """A slot for each of these names that has one."""
+        return np.array([self._by_name[name] for name in names if name in self._by_name], np.int64)
+
     def find_or_add(self, names: list[str | None], partitions: list[int]) -> Ints:
         self._reserve(len(self.names) + len(names))
         partition_of, slots, added = self._records["partition"], [], []

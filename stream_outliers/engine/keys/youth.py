@@ -72,6 +72,7 @@ class Youth:
         history = blocks[:, young.states_at[0] :].view(float).reshape(len(slots), -1, YOUNG_EVENTS)
 
         self._tell_apart(fields, history)
+        history[:, 1:][self._fields.rules["withheld"][fields["number"]]] = np.nan
         ignored = fields["kind"] == DERIVED
         order = np.argsort(ignored, axis=1, kind="stable")
         fields[:] = np.take_along_axis(fields, order, axis=1)

@@ -82,7 +82,7 @@ class Arrivals:
         return held
 
     def context(self, row: int) -> dict[str, str]:
-        return context_at(self.batch.texts, self._state.stream.context, row)
+        return context_at(self.batch.texts, self._state.stream.context_names, row)
 
     def categories(self, rows: Ints) -> Ints:
         """`Runs.categories`. The hash of no text is 0, and snapshots rest on the others."""

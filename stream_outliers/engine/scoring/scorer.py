@@ -11,6 +11,7 @@ from stream_outliers.engine.incidents.course import COURSE, wind_back_course
 from stream_outliers.engine.incidents.explain import Finding
 from stream_outliers.engine.incidents.lifecycle import Transition, follow_incidents
 from stream_outliers.engine.keys.fields import ABSENT
+from stream_outliers.engine.scoring import window_notes
 from stream_outliers.engine.scoring.arrivals import Arrivals, PlacedAlert
 from stream_outliers.engine.scoring.field_rules import enforce_limits, excuse_changes, wind_back
 from stream_outliers.engine.scoring.grouper import Group, Grouper
@@ -56,8 +57,9 @@ class Scorer:
         state, held = self._state, arrivals.held(group.rows, group.runs.starts, group.numbers)
         if state.stream.preset == "sensor":
             yield from self._missing_fields(group, held, arrivals)
+        notes = window_notes.of_group(group, arrivals)
         for index in range(len(state.detectors)):
-            verdicts = self._verdicts(group, index)
+            verdicts = self._verdicts(group, index, notes)
             if index == 0:
                 highest = verdicts.score.copy()
                 if trace is not None:
@@ -80,13 +82,15 @@ class Scorer:
             state.keys.records, group.slots, group.runs.starts, highest, group.layout.young
         )
         if trace is not None:
+            if notes is not None and not state.fields.has_excuses:
+                np.maximum(highest, notes["ongoing"].max(axis=1), out=highest)
             trace.score[group.rows] = highest
 
-    def _verdicts(self, group: Group, index: int) -> Verdicts:
+    def _verdicts(self, group: Group, index: int, notes: np.ndarray | None) -> Verdicts:
         state, layout = self._state, group.layout
         detector, verdicts = state.detectors[index], blank_verdicts(len(group.rows), layout.width)
         sensitivity = float(state.stream.sensitivity)
-        if layout.young:
+        if layout.young or (notes is not None and notes["withheld"].all()):
             verdicts.score[:] = verdicts.low[:] = verdicts.high[:] = np.nan
         else:
             records, states_at = state.keys.records, layout.states_at[index]
@@ -96,8 +100,13 @@ class Scorer:
             if (shared := state.shared[index]).is_used:
                 partitions = records["partition"][group.slots]
                 runs = runs._replace(shared=shared.addresses(partitions, group.numbers))
-            detector.score(runs, verdicts)
+            if notes is None:
+                detector.score(runs, verdicts)
+            else:
+                window_notes.score_tamed(detector, runs, notes, verdicts)
             verdicts.score[:] *= sensitivity
+        if notes is not None and index == 0:
+            window_notes.add_verdicts(notes, verdicts)
         if state.fields.has_excuses:
             excuse_changes(state.fields.rules, group.numbers, group.runs, verdicts, sensitivity)
         if state.fields.has_limits and index == 0:
@@ -139,7 +148,7 @@ class Scorer:
         self, group: Group, held: Ints, arrivals: Arrivals
     ) -> Iterator[PlacedAlert]:
         state, changes = self._state, np.empty(group.runs.values.size, FIELD_CHANGE)
-        min_silence = float(state.stream.min_silence) if state.stream.silence else np.inf
+        min_silence = float(state.stream.min_silence) if state.stream.reports_silence else np.inf
         lifetime = float(state.stream.expire_after or FIELD_LIFETIME)
         count = follow_fields(
             group.runs, arrivals.rows.timing[group.rows], held, min_silence, lifetime, changes
@@ -195,6 +204,9 @@ class Scorer:
                 sent = float(arrivals.batch.values[group.rows[row], column])
                 wind_back(verdicts, row, index, values[index] - sent)
                 values[index] = sent
+        if (notes := arrivals.batch.notes) is not None:
+            columns = arrivals.columns.of_field[list(map(fields.number, names))]
+            return Finding(names, values, verdicts, row, notes=notes[group.rows[row], columns])
         if verdicts.reason[row] != Reason.CATEGORY:
             return Finding(names, values, verdicts, row)
         name = self._state.stream.categories[int(verdicts.detail[row, 0])]

@@ -50,7 +50,7 @@ def _open(state: StreamState, data: memoryview) -> tuple[Header, Iterator[Slice]
 
 
 @contextmanager
-def _damage_named() -> Iterator[None]:
+def damage_named() -> Iterator[None]:
     try:
         yield
     except StateError:
@@ -74,7 +74,7 @@ class Loader:
     def feed(self, data: bytes | memoryview) -> Iterator[None]:
         """Take the next whole frames, with a step for each slice. Raises StateError."""
         state = self._state
-        with _damage_named():
+        with damage_named():
             if self._header is None:
                 self._header, slices = _open(state, memoryview(data))
                 names = self._header.migrations
@@ -92,7 +92,7 @@ class Loader:
         header = self._header
         if header is None or (header.version > 1 and header.keys != self._loaded):
             raise StateError("it is damaged: its length is wrong")
-        with _damage_named():
+        with damage_named():
             self._load_header(header)
         self._is_whole = True
 

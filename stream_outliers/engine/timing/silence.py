@@ -148,7 +148,8 @@ class Silence:
         return slots[readings[keys["partition"]] - keys["heard"] > allowed]
 
     def _context(self, slot: int) -> dict[str, str]:
-        return context_at(self._state.contexts.of(np.array([slot])), self._state.stream.context, 0)
+        texts = self._state.contexts.of(np.array([slot]))
+        return context_at(texts, self._state.stream.context_names, 0)
 
     def _unmuted(self, slots: Ints) -> Ints:
         state = self._state

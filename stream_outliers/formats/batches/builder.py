@@ -3,6 +3,7 @@
 What a row gives depends on that row and the settings alone, never on the rows beside it.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache, reduce
 from itertools import compress
@@ -26,6 +27,7 @@ from stream_outliers.formats.batches.values import ValueReader
 from stream_outliers.formats.cells import keys
 from stream_outliers.formats.cells.columns import Cell, Columns, distinct
 from stream_outliers.formats.cells.keys import Keys
+from stream_outliers.formats.cells.parsed import Parsed
 from stream_outliers.formats.choices import Choices, listing
 from stream_outliers.formats.reasons import Problem
 from stream_outliers.formats.roles import Roles
@@ -59,6 +61,7 @@ class BatchBuilder:
         self._values = ValueReader(roles)
         self.is_plain_field = lru_cache(maxsize=1 << 14)(self._values.is_plain)
         self._roles, self._reading, self._choices = roles, roles.reading, choices
+        self._text_names = *roles.reading.context_names, *roles.reading.categories
 
     def build(
         self,
@@ -73,7 +76,12 @@ class BatchBuilder:
             return Batch((), np.empty((0, 0)), np.empty(0), [], positions, positions, positions)
         texts, codes = self._keys(table, positions, kafka, faults)
         times = self.times.find(table, positions, kafka.times, faults)
+        if self._reading.is_windowed:
+            for row in np.flatnonzero(np.isnan(times)).tolist():
+                faults.setdefault(row, Problem(reasons.BAD_TIME, "it has no time, so no window"))
         watched = self._values.read(table)
+        for name, (field, value) in self._reading.shares.items():
+            watched[name] = Parsed(_has_value(_named_keys(field, table, len(times)), value), {})
         fields = sorted(name for name, found in watched.items() if not np.isnan(found.values).all())
         by_field = np.array([watched[name].values for name in fields])
         values = np.ascontiguousarray(by_field.reshape(len(fields), len(positions)).T)
@@ -99,13 +107,13 @@ class BatchBuilder:
             np.zeros(len(positions), np.int64),
             positions,
         )
-        batch.texts = {name: _texts(name, table, len(batch)) for name in self._reading.text_names}
+        batch.texts = {name: _texts(name, table, len(batch)) for name in self._text_names}
         if self.times.parser.met_repeated_hour:
             batch.second_times = self.times.find(table, positions, kafka.times, {}, fold=1)
         batch = WideBatch.of(batch, more) if more else batch
         if faults:
             batch = _without(batch, list(faults))
-        self._choices.tell("watching {}", batch.fields)
+        self._choices.tell("watching {}", dict.fromkeys((*self._reading.tallies, *batch.fields)))
         batch.rejections = [
             *(Rejection(0, int(positions[row]), *fault) for row, fault in faults.items()),
             *(
@@ -128,7 +136,7 @@ class BatchBuilder:
     def _check_counts(
         self, values: Floats, rare: RareValues | None, flaws: Flaws, faults: dict[int, Problem]
     ) -> None:
-        """Reject the rows with no value, or too many."""
+        """Reject the rows with too many values, or with none unless they are to be counted."""
         absent = np.isnan(values)
         if 0 < values.shape[1] <= MAX_FIELDS and not (rare or absent.any()):
             return
@@ -138,7 +146,7 @@ class BatchBuilder:
         detail = f"no value for {listing(wanted)}" if wanted else "no value to watch"
         nothing = Problem(reasons.NO_VALUE, detail)
         first_flaws = dict(reversed(flaws))
-        for row in np.flatnonzero(counts == 0).tolist():
+        for row in () if self._reading.every else np.flatnonzero(counts == 0).tolist():
             faults.setdefault(row, first_flaws.get(row, nothing))
         detail = f"more than {MAX_FIELDS} numeric fields; choose some with --fields"
         for row in np.flatnonzero(counts > MAX_FIELDS).tolist():
@@ -204,6 +212,16 @@ def _named_keys(name: str, table: Columns, rows: int) -> Keys:
 def _texts(name: str, table: Columns, rows: int) -> np.ndarray:
     texts, codes = _named_keys(name, table, rows)
     return np.array([text[:MAX_CONTEXT_LENGTH] for text in texts], object)[codes]
+
+
+def _has_value(found: Keys, value: str) -> Floats:
+    """1 for the rows that have it, whatever its letter case, and however a number is written."""
+    wanted = _plainly(value)
+    return np.array([_plainly(text) == wanted for text in found.texts], float)[found.codes]
+
+
+def _plainly(text: str) -> str:
+    return re.sub(r"(?<=\d)\.0+$", "", text.casefold())
 
 
 def _about(field: str, problem: Problem) -> Problem:

@@ -54,7 +54,7 @@ class Hints:
         pair = Roles(asked).pair(table)
         if not (pair or isinstance(chunk.content, list)):
             mentioned = [*asked.ignore, *(n for n, rule in asked.field.items() if not rule.ratio)]
-            known = [*table, *(part for name in table for part in name.split(","))]
+            known = [*table, *asked.tallies, *(part for name in table for part in name.split(","))]
             absent = [name for name in mentioned if not names.matches(name, known)]
             self._choices.tell("the settings mention {}, but no column has that name", absent)
         events = [batch for batch in batches if len(batch)]

@@ -47,9 +47,13 @@ def for_table(reading: Reading, table: Columns, separator: str | None) -> Readin
         require_column(name, table, "the context")
     for name in reading.categories:
         require_column(name, table, "a category")
+    for name in filter(None, [reading.group_name]):
+        require_column(name, table, "the peers")
+    for share, (name, _) in reading.shares.items():
+        require_column(name, table, f"the share {share}")
     if (roles := Roles(reading)).pair(table) is None:
-        for name in reading.fields or ():
-            if not names.matches(name, table):
+        for name in (*(reading.fields or ()), *reading.sum):
+            if not names.matches(name, [*table, *reading.tallies]):
                 ratio = roles.ratio_of(name)
                 for part in ratio or (name,):
                     require_column(part, table, f"the ratio {name}" if ratio else "a field")
@@ -113,7 +117,7 @@ def _with_units(reading: Reading, table: Columns) -> Reading:
 
 
 def _with_whole_names(reading: Reading, table: Columns) -> Reading:
-    roles = ("key", "time", "fields", "ignore", "context", "categories")
+    roles = ("key", "time", "fields", "ignore", "context", "categories", "sum")
     lists = {role: it for role in roles if isinstance(it := getattr(reading, role), tuple)}
     return replace(reading, **{role: names.rejoined(it, table) for role, it in lists.items()})
 
@@ -160,7 +164,11 @@ def _with_time(reading: Reading, table: Columns) -> Reading:
                 return replace(reading, time=(dates[0], name), ignore=(*reading.ignore, *usual))
         elif cells:
             return replace(reading, time=name, ignore=(*reading.ignore, *usual))
-    return reading if usual and not len(table[usual[0]]) else replace(reading, time="none")
+    if usual and not len(table[usual[0]]):
+        return reading
+    if reading.is_windowed:
+        raise InputError(f"windows need times: name their column with --time, of {listing(table)}")
+    return replace(reading, time="none")
 
 
 def _with_numeric_dates(reading: Reading, table: Columns) -> Reading:

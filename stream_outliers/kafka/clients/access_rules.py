@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from stream_outliers.config.kafka import KafkaSettings
+from stream_outliers.config.kafka import WINDOWS_SUFFIX, KafkaSettings
 from stream_outliers.kafka.clients.interface import (
     Browser,
     DeniedError,
@@ -29,7 +29,9 @@ def missing_rights(
         if granted and (lacking := [right for right in needed if right.upper() not in granted]):
             missing.append(DeniedError(" and ".join(lacking), "topic", name))
     try:
-        browser.committed([Partition(min(inputs), 0)])
+        browser.committed(
+            [Partition(min(inputs, key=lambda name: name.endswith(WINDOWS_SUFFIX)), 0)]
+        )
     except DeniedError as error:
         if str(error) not in map(str, missing):
             missing.append(error)

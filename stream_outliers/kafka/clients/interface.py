@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 import numpy as np
 
 from stream_outliers.arrays import Ints
-from stream_outliers.config.kafka import KafkaSettings
+from stream_outliers.config.kafka import WINDOWS_SUFFIX, KafkaSettings
 from stream_outliers.errors import RunError
 
 REQUEST_SECONDS = 5.0
@@ -43,7 +43,8 @@ class DeniedError(BrokerError):
 
 
 def rights_needed(settings: KafkaSettings, topic: str) -> list[str]:
-    if topic == settings.alerts_topic:
+    is_windows = topic.startswith(f"{settings.group}.") and topic.endswith(WINDOWS_SUFFIX)
+    if topic == settings.alerts_topic or is_windows:
         return ["Write", "Read"]
     return ["Write"] if topic == settings.dead_letter_topic else ["Read"]
 
@@ -85,12 +86,18 @@ class Commit(NamedTuple):
 
 
 class Outgoing(NamedTuple):
-    """A message to send. Those without a key all go to partition 0, which keeps them in order."""
+    """A message to send."""
 
     topic: str
     key: bytes | None
     value: bytes | None
     headers: Headers
+    is_internal: bool = False  # it is for other workers
+
+    @property
+    def goes_to_first(self) -> bool:
+        """To partition 0, which keeps such messages in order, and not where its key leads."""
+        return self.key is None or self.is_internal
 
 
 class Records(ABC):
@@ -229,7 +236,7 @@ class Browser(ABC):
     def read(self, spans: Mapping[Partition, range]) -> Iterator[Records]:
         """The messages at these offsets of one topic, and possibly a few later ones."""
 
-    def create_topic(self, topic: str, compacted: bool = False) -> None:
+    def create_topic(self, topic: str, compacted: bool = False, partitions: int = -1) -> None:
         """Unless it exists. Kafka's own default is one replica, which one broken disk loses."""
         with suppress(MissingTopicError):
             self.describe(topic)
@@ -239,11 +246,11 @@ class Browser(ABC):
             return self._create_by_use(topic)
         config = {"cleanup.policy": "compact"} if compacted else {}
         try:
-            self._create(topic, min(cluster.brokers, _REPLICAS), config)
+            self._create(topic, partitions, min(cluster.brokers, _REPLICAS), config)
         except DeniedError:
             raise
         except BrokerError:  # a hosted cluster may insist on its own number
-            self._create(topic, -1, config)
+            self._create(topic, partitions, -1, config)
         deadline = time.monotonic() + REQUEST_SECONDS
         while time.monotonic() < deadline:  # until the brokers have heard of it
             with suppress(MissingTopicError):
@@ -258,7 +265,9 @@ class Browser(ABC):
     def _offsets(self, partitions: Collection[Partition], which: int) -> dict[Partition, int]: ...
 
     @abstractmethod
-    def _create(self, topic: str, replicas: int, config: dict[str, str]) -> None: ...
+    def _create(
+        self, topic: str, partitions: int, replicas: int, config: dict[str, str]
+    ) -> None: ...
 
     @abstractmethod
     def _create_by_use(self, topic: str) -> None: ...

@@ -22,11 +22,14 @@ class Entry(NamedTuple):
     offset: int
 
 
-def raised_at(alert: Alert) -> int:
+def raised_at(alert: Alert) -> float:
+    """The offset of its event, or the time of its window."""
+    if alert.window and alert.time:
+        return alert.time.timestamp()
     return -1 if alert.source.offset is None else alert.source.offset
 
 
-def _order(alert: Alert) -> tuple[int, bool]:
+def _order(alert: Alert) -> tuple[float, bool]:
     """A silence becomes critical with no further event."""
     return raised_at(alert), alert.severity == "critical"
 
@@ -113,8 +116,8 @@ class AnnouncedIncidents:
             if latest is None or _order(alert) > _order(latest):
                 self.open[incident] = alert
 
-    def forget(self, before: int) -> None:
-        """Let go of incidents that finished before this offset of the input."""
+    def forget(self, before: float) -> None:
+        """Let go of incidents that finished before this point, as `raised_at` measures."""
         self._pinned = {
             incident: entry
             for incident, entry in self._pinned.items()

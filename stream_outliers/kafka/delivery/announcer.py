@@ -7,14 +7,15 @@ from collections.abc import Iterable, Sequence
 import msgspec
 import numpy as np
 
-from stream_outliers.alert import Alert, Outcome, closed, gravity
+from stream_outliers.alert import Alert, Outcome, closed, gravity, series_of
 from stream_outliers.batch import Batch
-from stream_outliers.config.kafka import KafkaSettings
+from stream_outliers.config.root import Config
 from stream_outliers.kafka.clients.interface import BrokerError, Browser, Outgoing, Partition
 from stream_outliers.kafka.context import Context
 from stream_outliers.kafka.delivery.alert_history import OWNER_HEADER, read_news
 from stream_outliers.kafka.delivery.announced_incidents import raised_at
 from stream_outliers.kafka.partition_state import PartitionState, Phase
+from stream_outliers.kafka.processes.settings import windows_topics
 from stream_outliers.kafka.tasks import Task, result_of
 
 log = logging.getLogger(__name__)
@@ -33,7 +34,8 @@ class Announcer:
     def publish(self, topic: str, alerts: Iterable[Alert]) -> None:
         """During a replay, only the end of an announced incident is news."""
         for alert in alerts:
-            state = self._context.states.get(Partition(topic, alert.source.partition or 0))
+            number = 0 if alert.window else alert.source.partition or 0  # one watcher has them all
+            state = self._context.states.get(Partition(topic, number))
             if state is not None and state.is_live:
                 self._announce(state, alert, is_restored=False)
             elif state is not None and alert.status == "resolved":
@@ -56,11 +58,16 @@ class Announcer:
         for latest in [
             alert for name, alert in announced.open.items() if name in announced.unconfirmed
         ]:
-            if state.position <= raised_at(latest) < state.end:
+            if self._is_still_to_come(state, latest):
                 continue
-            pipeline = self._context.pipelines.get(latest.stream)
+            pipeline = self._context.pipelines.get((latest.stream, state.partition.topic))
             stream = pipeline.stream if pipeline else None
-            if latest.reason == "silent" and not latest.fields and stream and stream.silence:
+            if (
+                latest.reason == "silent"
+                and not latest.fields
+                and stream
+                and stream.reports_silence
+            ):
                 announced.unconfirmed.discard(latest.incident)
                 until = time.monotonic() + min(stream.expire_after or _SILENCE_KEPT, _SILENCE_KEPT)
                 self._adopt(state, latest, until)
@@ -88,7 +95,7 @@ class Announcer:
     def audit(self) -> Task:
         """Read the alerts topic on, to move the marks and to notice a stale worker's alerts."""
         context = self._context
-        context.lookups.ask(create_outputs, context.config.kafka)
+        context.lookups.ask(create_outputs, context.config)
         states = {context.owner(at): state for at, state in context.states.items()}
         by_owner = {owner: state.announced for owner, state in states.items()}
         marks = {
@@ -117,6 +124,11 @@ class Announcer:
                 return f"alerts wait until {min(state.announced.skipped)} has a leader and is read"
         return None
 
+    def _is_still_to_come(self, state: PartitionState, alert: Alert) -> bool:
+        if watcher := self._context.watcher_of(state.partition.topic):
+            return state.position < state.end and watcher.judged_until < raised_at(alert)
+        return state.position <= raised_at(alert) < state.end
+
     def _announce(self, state: PartitionState, alert: Alert, is_restored: bool) -> None:
         if state.announced.defer(alert, is_restored):
             return
@@ -125,15 +137,15 @@ class Announcer:
             self._send(state, alert)
 
     def _adopt(self, state: PartitionState, latest: Alert, until: float) -> None:
-        earlier = self._adopted.get((latest.stream, latest.key))
+        earlier = self._adopted.get((latest.stream, series_of(latest)))
         if earlier is not None and earlier[1].incident != latest.incident:
             self._close(earlier[0], earlier[1], "reset")
-        self._adopted[latest.stream, latest.key] = state, latest, until
+        self._adopted[latest.stream, series_of(latest)] = state, latest, until
 
     def _known(self, state: PartitionState) -> Sequence[Alert]:
         topic, number = state.partition
-        pipelines = self._context.pipelines_of(topic)
-        return [alert for each in pipelines for alert in each.engine.open_incidents(number)]
+        judges = [each.judge for each in self._context.pipelines_of(topic) if each.judge]
+        return [alert for judge in judges for alert in judge.open_incidents(number)]
 
     def _close(self, state: PartitionState, latest: Alert, outcome: Outcome) -> None:
         if state.phase is not Phase.RELEASED:
@@ -150,10 +162,11 @@ class Announcer:
         context.observer.alerted([alert])
 
 
-def create_outputs(browser: Browser, settings: KafkaSettings) -> None:
+def create_outputs(browser: Browser, config: Config) -> None:
     """At the start, and again if they are deleted."""
-    for topic in filter(None, [settings.alerts_topic, settings.dead_letter_topic]):
+    settings, windows = config.kafka, windows_topics(config)
+    for topic in filter(None, [settings.alerts_topic, settings.dead_letter_topic, *windows]):
         try:
-            browser.create_topic(topic)
+            browser.create_topic(topic, partitions=1 if topic in windows else -1)
         except BrokerError as error:
             log.warning("messages to '%s' may be refused: %s", topic, error)

@@ -1,4 +1,4 @@
-"""Alerts and dead letters on their way to the brokers."""
+"""Alerts, partial windows and dead letters on their way to the brokers."""
 
 import logging
 import time
@@ -26,6 +26,10 @@ class _Pending:
     dead_at: int | None  # for a dead letter, the offset of the original
     failures: int = 0
 
+    @property
+    def lane(self) -> tuple[str, bytes | None]:
+        return self.message.topic, self.message.key
+
 
 class SendQueue:
     """Sends each alert until it is acknowledged.
@@ -42,7 +46,7 @@ class SendQueue:
 
     def _clear(self) -> None:
         self._pending: dict[int, _Pending] = {}
-        self._lanes: dict[bytes | None, deque[_Pending]] = {}
+        self._lanes: dict[tuple[str, bytes | None], deque[_Pending]] = {}
         self._ready: list[_Pending] = []
         self._refused: list[_Pending] = []
         self._failing: set[_Pending] = set()
@@ -97,7 +101,7 @@ class SendQueue:
         self._pending[entry.number] = entry
         self._bytes += len(entry.message.value or b"")
         if entry.dead_at is None:
-            lane = self._lanes.setdefault(entry.message.key, deque())
+            lane = self._lanes.setdefault(entry.lane, deque())
             lane.append(entry)
             if len(lane) > 1:
                 return
@@ -111,7 +115,8 @@ class SendQueue:
 
     def _report_alert(self, entry: _Pending, error: BrokerError | None) -> None:
         if error is not None:
-            problem = f"cannot deliver alerts to '{entry.message.topic}': {error}"
+            what = "partial windows" if entry.message.is_internal else "alerts"
+            problem = f"cannot deliver {what} to '{entry.message.topic}': {error}"
             log.error("%s; trying again, and committing nothing past them", problem)
             self._observer.happened("delivery_failed")
             self._observer.condition("delivery", problem)
@@ -119,13 +124,14 @@ class SendQueue:
             self._refused.append(entry)
             return
         self._finish(entry)
-        self._observer.happened("alert_delivered")
-        lane = self._lanes[entry.message.key]
+        if not entry.message.is_internal:
+            self._observer.happened("alert_delivered")
+        lane = self._lanes[entry.lane]
         lane.popleft()
         if lane:
             self._ready.append(lane[0])
         else:
-            del self._lanes[entry.message.key]
+            del self._lanes[entry.lane]
         if entry in self._failing:
             self._failing.remove(entry)
             if not self._failing:

@@ -10,8 +10,9 @@ from stream_outliers.errors import InputError, RunError
 from stream_outliers.kafka.clients.broker_lookups import look_at_inputs
 from stream_outliers.kafka.clients.interface import Browser, Partition
 from stream_outliers.kafka.context import Context
-from stream_outliers.kafka.processes.settings import input_topics, reloadable
-from stream_outliers.kafka.reading.pipeline import Pipeline, build_pipelines
+from stream_outliers.kafka.delivery.announcer import create_outputs
+from stream_outliers.kafka.processes.settings import input_topics, read_topics, reloadable
+from stream_outliers.kafka.reading.pipeline import Pipeline, Place, build_pipelines
 from stream_outliers.kafka.recovery.start_points import history_start
 from stream_outliers.kafka.tasks import Task, result_of
 
@@ -25,16 +26,17 @@ def reload(
     retire: Callable[[str], None],
 ) -> Task:
     """Prepare everything aside, then switch in one step. `retire` gives a topic up."""
-    old_topics = input_topics(context.config)
+    old_topics = read_topics(context.config)
     compiler = ThreadPoolExecutor(1, "reload")
     try:
         config = reloadable(context.config, load())
         added = set(input_topics(config)).difference(old_topics)
         inputs = yield from result_of(context.lookups.ask(look_at_inputs, added))
+        yield from result_of(context.lookups.ask(create_outputs, config))
         pipelines = yield from result_of(
-            compiler.submit(build_pipelines, config.stream, budget, dict(context.pipelines))
+            compiler.submit(build_pipelines, config, budget, dict(context.pipelines))
         )
-        rebuilt = {each.stream.topic for each in pipelines.values() if _is_new(context, each)}
+        rebuilt = {each.topic for each in pipelines.values() if _is_new(context, each)}
         beginnings = yield from result_of(
             context.lookups.ask(_beginnings, {at.topic for at in context.states} & rebuilt)
         )
@@ -45,7 +47,7 @@ def reload(
     finally:
         compiler.shutdown(wait=False)
 
-    for topic in set(old_topics).difference(input_topics(config)):
+    for topic in set(old_topics).difference(read_topics(config)):
         retire(topic)
     context.first_seen.update(inputs.topics)
     context.pacing.restart()
@@ -56,7 +58,7 @@ def reload(
 
 
 def _is_new(context: Context, pipeline: Pipeline) -> bool:
-    old = context.pipelines.get(pipeline.stream.name)
+    old = context.pipelines.get((pipeline.stream.name, pipeline.topic))
     return old is None or old.engine is not pipeline.engine
 
 
@@ -68,19 +70,19 @@ def _beginnings(browser: Browser, topics: set[str]) -> dict[Partition, int]:
 def _switch(
     context: Context,
     config: Config,
-    pipelines: dict[str, Pipeline],
+    pipelines: dict[Place, Pipeline],
     beginnings: dict[Partition, int],
 ) -> None:
-    new = {name for name, pipeline in pipelines.items() if _is_new(context, pipeline)}
-    changed = {each.stream.topic for name, each in pipelines.items() if name in new}
-    for name, old in context.pipelines.items():
-        if pipelines.get(name) is old:
+    new = {place for place, pipeline in pipelines.items() if _is_new(context, pipeline)}
+    changed = {topic for _, topic in new}
+    for place, old in context.pipelines.items():
+        if pipelines.get(place) is old:
             continue
-        changed.add(old.stream.topic)
-        if name in pipelines and name not in new:
-            old.engine.retune(pipelines[name].stream)
+        changed.add(old.topic)
+        if place in pipelines and place not in new:
+            old.engine.retune(pipelines[place].stream)
         else:
-            for state in context.states_of(old.stream.topic):
+            for state in context.states_of(old.topic):
                 old.engine.drop(state.partition.number)
     context.config, context.pipelines = config, pipelines
 
@@ -91,7 +93,8 @@ def _switch(
             beginning = min(beginnings.get(state.partition, state.offset), state.offset)
             recent = history_start(beginning, state.offset, config.state.history, siblings)
             reached = {name: max(state.position, state.starts.get(name, 0)) for name in names}
-            starts = {name: recent if name in new else reached[name] for name in names}
+            starts = {name: recent if (name, topic) in new else reached[name] for name in names}
             state.hold(context.member)
             state.replay(starts, context.fingerprint(topic))
+            context.start_splitters(state)
             state.note_change(save_now=True)

@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from typing import TypeVar
 
-from stream_outliers.config.kafka import KafkaSettings
 from stream_outliers.config.root import Config
 from stream_outliers.engine.engine import MemoryBudget
 from stream_outliers.errors import InputError
@@ -27,7 +26,7 @@ from stream_outliers.kafka.context import Context
 from stream_outliers.kafka.daemon import Daemon
 from stream_outliers.kafka.delivery.announcer import create_outputs
 from stream_outliers.kafka.delivery.send_queue import SendQueue
-from stream_outliers.kafka.processes.settings import input_topics
+from stream_outliers.kafka.processes.settings import input_topics, read_topics, windows_topics
 from stream_outliers.kafka.processes.signals import Requests
 from stream_outliers.kafka.reading.pipeline import build_pipelines
 from stream_outliers.kafka.recovery.storage import open_storage
@@ -56,19 +55,23 @@ def serve(
     with ExitStack() as stack:
         lookups = stack.enter_context(closing(BrokerLookups(client)))
         topics, waiting = input_topics(config), (observer, requests, until_end)
-        found = _patiently(lambda: lookups.ask(_first_look, kafka, topics).result(), *waiting)
+        found = _patiently(lambda: lookups.ask(_first_look, config, topics).result(), *waiting)
         if found is None:
             return
         cluster, inputs = found
         if until_end and (problem := next(iter(inputs.problems), None)):
             raise InputError(str(problem)) if isinstance(problem, MissingTopicError) else problem
         store = Store(storage, group, cluster) if storage else None
-        lookups.ask(create_outputs, kafka)
+        created = lookups.ask(create_outputs, config)
         # Before joining: the group would wait for a member that is busy compiling.
         budget = MemoryBudget(config.state.memory_mb, kafka.workers)
         with requests.nothing_to_save():
-            pipelines = build_pipelines(config.stream, budget, {})
+            pipelines = build_pipelines(config, budget, {})
         _calm_garbage_collector()
+        if windows := windows_topics(config):  # a subscription is slow to notice a new topic
+            created.result()
+            if until_end and (lacking := lookups.ask(look_at_inputs, windows).result().problems):
+                raise lacking[0]
         log.info("joining the group '%s' at %s", group, kafka.brokers)
         store_thread = stack.enter_context(ThreadPoolExecutor(1, "store"))
         if (member := _patiently(client.member, *waiting)) is None:
@@ -91,11 +94,11 @@ def serve(
         Daemon(context, budget, load, until_end).run(requests)
 
 
-def _first_look(browser: Browser, kafka: KafkaSettings, topics: list[str]) -> tuple[str, Inputs]:
+def _first_look(browser: Browser, config: Config, topics: list[str]) -> tuple[str, Inputs]:
     """The cluster's id, and the input as it is before any time goes into compiling."""
     found = browser.cluster(topics[0]).id, look_at_inputs(browser, topics)
     with suppress(BrokerError):  # such as a coordinator that is still starting
-        for missing in missing_rights(browser, kafka, topics):
+        for missing in missing_rights(browser, config.kafka, read_topics(config)):
             log.warning("%s", missing)
     return found
 

@@ -19,6 +19,15 @@ def input_topics(config: Config) -> list[str]:
     return sorted({stream.topic for stream in config.stream})
 
 
+def windows_topics(config: Config) -> list[str]:
+    return [config.kafka.windows_topic(each.name) for each in config.stream if each.is_windowed]
+
+
+def read_topics(config: Config) -> list[str]:
+    """All that the group subscribes to."""
+    return sorted([*input_topics(config), *windows_topics(config)])
+
+
 def complete(config: Config) -> Config:
     """Name the group and the alerts topic after the input, unless they are set."""
     topics = input_topics(config)
@@ -42,7 +51,10 @@ def complete(config: Config) -> Config:
     if kafka.alerts_topic == kafka.dead_letter_topic:
         raise InputError(f"alerts and dead letters cannot share the topic '{kafka.alerts_topic}'")
     streams = tuple(replace(stream, name=stream.name or stream.topic) for stream in config.stream)
-    return replace(config, kafka=kafka, stream=streams)
+    config = replace(config, kafka=kafka, stream=streams)
+    if taken := {*topics, kafka.alerts_topic, kafka.dead_letter_topic} & {*windows_topics(config)}:
+        raise InputError(f"the topic '{taken.pop()}' is needed for windows; choose another name")
+    return config
 
 
 def reloadable(running: Config, loaded: Config) -> Config:

@@ -8,12 +8,15 @@ import numpy as np
 
 from stream_outliers.arrays import Ints
 from stream_outliers.batch import Batch, Rejection
+from stream_outliers.engine.engine import Engine
 from stream_outliers.formats.reasons import HARMLESS
 from stream_outliers.kafka.clients.interface import Outgoing, Partition, Records
 from stream_outliers.kafka.context import Context
 from stream_outliers.kafka.delivery.announcer import Announcer
 from stream_outliers.kafka.partition_state import PartitionState
 from stream_outliers.kafka.reading.pipeline import Pipeline
+from stream_outliers.kafka.reading.windows import WindowTraffic
+from stream_outliers.windows.splitter import Splitter
 
 log = logging.getLogger(__name__)
 
@@ -63,8 +66,8 @@ def _between(records: Records, spans: dict[int, tuple[int, int]]) -> Records:
 
 
 class Intake:
-    def __init__(self, context: Context, announcer: Announcer) -> None:
-        self._context, self._announcer = context, announcer
+    def __init__(self, context: Context, announcer: Announcer, windows: WindowTraffic) -> None:
+        self._context, self._announcer, self._windows = context, announcer, windows
 
     def take(self, records: Records) -> None:
         """Score the messages that are new. After RegistryUnavailable, read from the positions."""
@@ -86,6 +89,18 @@ class Intake:
         if not len(records):
             return
         began = time.monotonic()
+        if watcher := self._context.watcher_of(records.topic):
+            self._windows.merge(watcher, records, replay)
+        else:
+            self._score_events(records, states, replay)
+        runs = _runs(records)
+        share = (time.monotonic() - began) / len(runs)
+        for run in runs:
+            states[run.number].advance(run.last + 1, share)
+
+    def _score_events(
+        self, records: Records, states: dict[int, PartitionState], replay: bool
+    ) -> None:
         # All streams decode before any scores, so that a registry outage leaves nothing half done.
         decoded = self._decode(records, states, replay)
         produced = int(records.take(np.zeros(1, np.int64)).timestamps()[0]) / 1000
@@ -95,10 +110,6 @@ class Intake:
             self._context.observer.processed(pipeline.stream.name, batch, delay)
             if batch.rejections:
                 self._reject(pipeline.stream.name, records, batch.rejections, replay)
-        runs = _runs(records)
-        share = (time.monotonic() - began) / len(runs)
-        for run in runs:
-            states[run.number].advance(run.last + 1, share)
 
     def _decode(
         self, records: Records, states: dict[int, PartitionState], replay: bool
@@ -122,12 +133,15 @@ class Intake:
         return decoded
 
     def _run(self, pipeline: Pipeline, batch: Batch, replay: bool) -> None:
-        observer, stream = self._context.observer, pipeline.stream
+        observer, stream, engine = self._context.observer, pipeline.stream, pipeline.engine
+        if isinstance(engine, Splitter):
+            return self._windows.split(engine, batch, replay)
+        assert isinstance(engine, Engine)
         if observer.wants_trace(stream.name):
-            alerts, trace = pipeline.engine.trace(batch, replay=replay)
+            alerts, trace = engine.trace(batch, replay=replay)
             observer.traced(stream.name, batch, trace)
         else:
-            alerts = pipeline.engine.process(batch, replay=replay)
+            alerts = engine.process(batch, replay=replay)
         self._announcer.publish(stream.topic, alerts)
         if not replay:
             self._announcer.heard(stream.name, batch)

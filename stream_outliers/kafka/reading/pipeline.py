@@ -1,32 +1,58 @@
-"""One stream's reader and engine."""
+"""What one stream does with the messages of one topic."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
+from stream_outliers.config.root import Config
 from stream_outliers.config.stream import Stream
 from stream_outliers.engine.engine import Engine, MemoryBudget
 from stream_outliers.formats.messages import MessageReader
+from stream_outliers.windows.local import compile_windows
+from stream_outliers.windows.splitter import Splitter
+from stream_outliers.windows.watcher import Watcher
+
+Stage = Engine | Splitter | Watcher
+Place = tuple[str, str]  # a stream's name, and a topic
 
 
 class Pipeline(NamedTuple):
+    """A stream of windows has two: a splitter on its topic, and a watcher on its windows topic."""
+
     stream: Stream
+    topic: str
     reader: MessageReader
-    engine: Engine
+    engine: Stage
+
+    @property
+    def judge(self) -> Engine | Watcher | None:
+        """The engine, if alerts come from it."""
+        return None if isinstance(self.engine, Splitter) else self.engine
 
 
 def build_pipelines(
-    streams: Sequence[Stream], budget: MemoryBudget, running: Mapping[str, Pipeline]
-) -> dict[str, Pipeline]:
-    """Compiled pipelines by name. Running engines whose state still fits are kept, untouched."""
+    config: Config, budget: MemoryBudget, running: Mapping[Place, Pipeline]
+) -> dict[Place, Pipeline]:
+    """Compiled pipelines. Running engines whose state still fits are kept, untouched."""
     pipelines = {}
-    for stream in streams:
-        old = running.get(stream.name)
-        if old is not None and old.stream == stream:
-            pipelines[stream.name] = old
-            continue
-        engine = Engine(stream, budget=budget)
-        engine.compile()
-        if old and (old.stream.topic, old.engine.fingerprint) == (stream.topic, engine.fingerprint):
-            engine = old.engine
-        pipelines[stream.name] = Pipeline(stream, MessageReader(stream), engine)
+    for stream in config.stream:
+        reader = MessageReader(stream)
+        for topic, engine in _stages(config, stream, budget).items():
+            old = running.get(place := (stream.name, topic))
+            if old is not None and old.engine.fingerprint == engine.fingerprint:
+                engine = old.engine
+            is_same = old is not None and old.stream == stream
+            pipelines[place] = (
+                running[place] if is_same else Pipeline(stream, topic, reader, engine)
+            )
     return pipelines
+
+
+def _stages(config: Config, stream: Stream, budget: MemoryBudget) -> dict[str, Stage]:
+    if not stream.is_windowed:
+        (engine := Engine(stream, budget=budget)).compile()
+        return {stream.topic: engine}
+    compile_windows(stream)
+    return {
+        stream.topic: Splitter(stream, budget),
+        config.kafka.windows_topic(stream.name): Watcher(stream, None, budget),
+    }

@@ -41,7 +41,9 @@ class Checkpoints:
         states = [state for state in states if not state.announced.deferred]
         # 1. Fix what is to be committed. Scoring goes on, but adds only later alerts.
         posted = context.send_queue.posted
-        self._cuts = {at: self._cuts.get(at) or (at.next_commit(), posted) for at in states}
+        self._cuts = {
+            at: self._cuts.get(at) or (at.next_commit(context.reached(at)), posted) for at in states
+        }
         # 2. Wait until the brokers have acknowledged every alert and dead letter before the cut.
         #    A partition whose alerts are held up keeps its cut for later, and delays no other.
         deadline = time.monotonic() + (_HAND_OVER_DELIVERY_SECONDS if wait else _DELIVERY_SECONDS)

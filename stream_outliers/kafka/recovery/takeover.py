@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Collection, Generator
 from typing import NamedTuple
 
-from stream_outliers.engine.engine import Engine
 from stream_outliers.events import Happening
 from stream_outliers.kafka.clients.interface import BrokerError, Partition
 from stream_outliers.kafka.context import Context
 from stream_outliers.kafka.delivery.alert_history import read_announced
 from stream_outliers.kafka.delivery.announced_incidents import AnnouncedIncidents
 from stream_outliers.kafka.partition_state import PartitionState
+from stream_outliers.kafka.reading.pipeline import Stage
 from stream_outliers.kafka.recovery import snapshot, transfer
 from stream_outliers.kafka.recovery.commit_metadata import CommitMetadata
 from stream_outliers.kafka.recovery.snapshot import SnapshotError
@@ -37,7 +37,7 @@ _HOW: dict[Happening, str] = {
 
 
 class _Restored(NamedTuple):
-    engines: dict[str, Engine]  # by stream
+    engines: dict[str, Stage]  # by stream
     names: tuple[str, ...]  # of their snapshot, and of older ones
 
 
@@ -157,7 +157,7 @@ class Takeover:
         for point in points:
             owner, metadata = context.owner(point.partition), point.metadata
             marks[owner] = metadata.marks if metadata and metadata.alerts_topic == topic else None
-            offsets[owner] = point.alerts_from
+            offsets[owner] = 0 if context.watcher_of(point.partition.topic) else point.alerts_from
         return result_of(context.lookups.ask(read_announced, topic, marks, offsets))
 
     def _load_state(
@@ -193,6 +193,8 @@ class Takeover:
         state = PartitionState(point, metadata, announced)
         state.replay(starts, metadata.fingerprint)
         context.states[partition], self.has_loaded = state, True
+        context.partition_counts[partition.topic] = len(point.topic.partitions)
+        context.start_splitters(state, point.skipped > 0)
         if point.is_first:
             state.note_change()
             return "first_start"

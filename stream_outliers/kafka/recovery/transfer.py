@@ -10,9 +10,10 @@ from contextlib import ExitStack, closing
 from functools import partial
 from queue import Empty, Full, Queue
 
-from stream_outliers.engine.engine import Engine, StateError
+from stream_outliers.engine.engine import StateError
 from stream_outliers.kafka.clients.interface import Partition
 from stream_outliers.kafka.context import Context
+from stream_outliers.kafka.reading.pipeline import Stage
 from stream_outliers.kafka.recovery import snapshot
 from stream_outliers.kafka.recovery.snapshot import Chunk, SnapshotError
 from stream_outliers.kafka.recovery.store import Store
@@ -88,7 +89,7 @@ def save(context: Context, store: Store, partition: Partition, name: str) -> Tas
 
 def restore(
     context: Context, store: Store, partition: Partition, name: str
-) -> Generator[None, None, dict[str, Engine]]:
+) -> Generator[None, None, dict[str, Stage]]:
     """Returns the engines that took their state. After SnapshotError, none holds any."""
     engines, thread, files = _engines(context, partition), context.store_thread, ExitStack()
     loaders = {stream: engine.loader(partition.number) for stream, engine in engines.items()}
@@ -133,7 +134,7 @@ def restore(
         thread.submit(files.close)
 
 
-def _engines(context: Context, partition: Partition) -> dict[str, Engine]:
+def _engines(context: Context, partition: Partition) -> dict[str, Stage]:
     return {each.stream.name: each.engine for each in context.pipelines_of(partition.topic)}
 
 

@@ -3,7 +3,7 @@
 import heapq
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import isnan
 from threading import Lock
 
@@ -28,6 +28,7 @@ from stream_outliers.observe.live.answers import (
 from stream_outliers.observe.live.history import History, compile_recording
 from stream_outliers.observe.live.incidents import Incidents
 from stream_outliers.observe.live.recordings import MOST_RECORDINGS, Recordings
+from stream_outliers.windows.groups import groups_in
 
 HISTORY_BYTES = 64 << 20
 RECORDING_BYTES = 16 << 20
@@ -41,6 +42,8 @@ class _Stream:
     incidents: Incidents
     history: History
     recordings: Recordings
+    window: float = 0.0
+    groups: dict[str | None, str] = field(default_factory=dict)  # of peers, by member
 
     def record(self, incident: Incident) -> None:
         if incident.reason != "fleet":  # which has no events of its own
@@ -70,6 +73,7 @@ class LiveFeed(Observer):
                 new = _Stream(StreamRow(name, zone), Incidents(zone), history, recordings)
                 own = self._streams[name] = before.get(name, new)
                 own.row.zone = own.incidents.zone = zone
+                own.window = float(stream.every or 0)
                 if not is_same:  # memory is shared out anew
                     own.history, own.recordings = history, recordings
 
@@ -85,8 +89,15 @@ class LiveFeed(Observer):
 
     def traced(self, stream: str, batch: Batch, trace: Trace) -> None:
         with self._lock:
-            self._streams[stream].history.record(batch, trace)
-            self._streams[stream].recordings.record(batch, trace)
+            own = self._streams[stream]
+            own.history.record(batch, trace)
+            own.recordings.record(batch, trace)
+            if groups := groups_in(batch):
+                for group in set(groups.values()):
+                    own.history.insist_on(group)
+                own.groups.update(groups)
+                if len(own.groups) > 2 * len(own.history.slots) + len(groups):
+                    own.groups = {k: g for k, g in own.groups.items() if k in own.history.slots}
 
     def alerted(self, alerts: Sequence[Alert]) -> None:
         with self._lock:
@@ -172,7 +183,10 @@ class LiveFeed(Observer):
             if not recorded:
                 own.history.insist_on(key)
             excerpt, everyones = recorded or own.history.excerpt(key), own.incidents.all()
+            group = own.history.excerpt(own.groups[key]) if key in own.groups else None
         incidents: list[Incident] = [each for each in everyones if each.key == key]
         if not (excerpt or incidents):
             return None
-        return replace(excerpt.chart(incidents, own.row.zone), of_incident=bool(recorded))
+        chart = excerpt.chart(incidents, own.row.zone)
+        chart.set_against(group.chart([], own.row.zone).fields if group else [])
+        return replace(chart, of_incident=bool(recorded), window=own.window)

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from contextlib import closing
+from functools import lru_cache
 from typing import Self
 
 import msgspec
@@ -11,7 +12,7 @@ import numpy as np
 from stream_outliers.alert import Alert
 from stream_outliers.batch import Batch
 from stream_outliers.charts.page import check_writable, render_page, write_page
-from stream_outliers.charts.shapes import SCORE_DECIMALS
+from stream_outliers.charts.shapes import SCORE_DECIMALS, KeyChart
 from stream_outliers.engine.engine import Trace
 from stream_outliers.incident import Incident
 from stream_outliers.offline.labels import LabelledRows
@@ -20,14 +21,16 @@ from stream_outliers.offline.report.layout import Layout, Tally
 from stream_outliers.offline.report.spool import Events, Spool
 from stream_outliers.offline.report.verdicts import Verdicts, judge
 from stream_outliers.text import natural
+from stream_outliers.windows.groups import groups_in
 
 
 class ScanReport:
     """A context manager that takes scored batches, and writes the page on a normal exit."""
 
-    def __init__(self, path: str, zone: str = "UTC") -> None:
+    def __init__(self, path: str, zone: str = "UTC", window: float = 0.0) -> None:
         check_writable(path)
-        self._path, self._zone = path, zone
+        self._path, self._zone, self._window = path, zone, window
+        self._groups: dict[int, int] = {}  # of peers, by member
         self._spool = Spool()
         self._numbers: dict[tuple[str, str | None], int] = {}
         self._incidents: dict[str, dict[str, Incident]] = defaultdict(dict)  # by stream and id
@@ -52,6 +55,10 @@ class ScanReport:
             self._follow(stream, alert)
             if alert.status != "resolved" and alert.source.row is not None:
                 rows.append(alert.source.row)
+        if not len(batch):
+            return
+        for member, group in groups_in(batch).items():
+            self._groups[self._number(stream, member)] = self._number(stream, group)
         codes, inverse = np.unique(batch.key_codes, return_inverse=True)
         numbers = [self._number(stream, batch.keys[code]) for code in codes.tolist()]
         events = Events(
@@ -106,7 +113,8 @@ class ScanReport:
         rank[-1] = np.nan_to_num(tally.peak.round(SCORE_DECIMALS), nan=-1)
         for key, own in incidents.items():
             rank[:, key] = True, *own[0].gravity()
-        layout = Layout(tally, np.lexsort(-rank[::-1]))
+        is_group = np.isin(np.arange(len(names)), list(self._groups.values()))
+        layout = Layout(tally, np.lexsort([*-rank[:0:-1], ~is_group, -rank[0]]))
         shown = sorted(
             layout.shown.tolist(),
             key=lambda key: ((-rank[:, key]).tolist(), natural(names[key][1] or names[key][0])),
@@ -128,6 +136,7 @@ class ScanReport:
         overview = {
             "streams": list(dict.fromkeys(stream for stream, _ in names)),
             "events": int(tally.events.sum()),
+            "noun": "window" if self._window or self._groups else "event",
             "rejected": self._rejected,
             "notes": self._notes,
             "failures": self._failures,
@@ -139,5 +148,12 @@ class ScanReport:
             "keys": list(map(entry, shown)),
         }
         drawn = KeyCharts(self._spool, tally, layout, self._zone)
-        charts = (drawn.chart(key, incidents.get(key, []), self._verdicts[key]) for key in shown)
-        return render_page("scan", overview, map(msgspec.json.encode, charts))
+        medians = lru_cache(maxsize=64)(drawn.fields)
+
+        def chart(key: int) -> KeyChart:
+            made = drawn.chart(key, incidents.get(key, []), self._verdicts[key])
+            made.window = self._window
+            made.set_against(medians(self._groups[key]) if key in self._groups else [])
+            return made
+
+        return render_page("scan", overview, map(msgspec.json.encode, map(chart, shown)))

@@ -34,19 +34,22 @@ class KeyCharts:
         self._fields = {name: pile.thinned() for name, pile in piles.items()}
         self._scores, self._rows = scores.thinned(), rows.thinned()
 
-    def chart(self, key: int, worst_first: list[Incident], verdicts: Verdicts) -> KeyChart:
-        def series(name: str, points: Points) -> Series:
-            return Series.of(name, *points.take(self._layout.rows_of(key, points.bucket))[1:])
+    def fields(self, key: int) -> list[Series]:
+        each = (self._series(key, name, points) for name, points in self._fields.items())
+        return [series for series in each if series.x]
 
-        fields = (series(name, points) for name, points in self._fields.items())
+    def _series(self, key: int, name: str, points: Points) -> Series:
+        return Series.of(name, *points.take(self._layout.rows_of(key, points.bucket))[1:])
+
+    def chart(self, key: int, worst_first: list[Incident], verdicts: Verdicts) -> KeyChart:
         return KeyChart(
             timed=bool(self._timed[key]),
             zone=self._zone,
-            fields=[each for each in fields if each.x],
-            score=series("score", self._scores),
+            fields=self.fields(key),
+            score=self._series(key, "score", self._scores),
             incidents=worst_first[:MOST_INCIDENTS_OF_A_KEY],
             labelled=verdicts.labelled,
             verdicts=verdicts.on_incidents,
             thinned=bool(self._layout.thinned[key]),
-            rows=None if self._timed[key] else series("row", self._rows),
+            rows=None if self._timed[key] else self._series(key, "row", self._rows),
         )

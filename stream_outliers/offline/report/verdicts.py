@@ -28,7 +28,7 @@ def judge(labelled: LabelledRows, incidents: Iterable[Incident]) -> dict[str | N
     rows, positions = labelled.rows()
     keys = list(labelled.keys)
     judged = [each for each in incidents if each.reason not in UNLABELLED_REASONS]
-    openings = positions.searchsorted([each.opened.position or 0 for each in judged])
+    openings = positions.searchsorted([labelled.opening(each, rows, positions) for each in judged])
     matching = match_events(rows, np.isin(np.arange(len(positions)), openings))
     verdicts: dict[str | None, Verdicts] = defaultdict(Verdicts)
     timed = np.flatnonzero(~np.isnan(rows.times))

@@ -5,7 +5,7 @@ import { timeTicks } from "../common/time.js";
 import { colour } from "../plot/plot.js";
 import { boxes, dashes, dots, ticksAt, wholeTicks } from "../plot/traces.js";
 import { isToBlame } from "./chart.js";
-import { bandTrace, holdsAmounts, pixelColumns, valueTraces } from "./series.js";
+import { bandTrace, holdsAmounts, peersTrace, pixelColumns, valueTraces } from "./series.js";
 
 export const KINDS = ["point", "contextual", "collective"];
 const LABEL_INKS = { found: "found", missed: "missed", "not counted": "noise" };
@@ -24,6 +24,8 @@ export function fieldFigure(plot, chart, series, chosen) {
   const range = heightRange(plot, series, columns, toAxis);
   const atShare = (share) => fromAxis(range[0] + share * (range[1] - range[0]));
   const [floor, ceiling] = [atShare(-1), atShare(2)];
+  const isWide = chart.window * (plot.right - plot.left) > 3 * plot.x.width;
+  const window = isWide ? chart.window : 0;
   return {
     xaxis: xAxis(plot, chart),
     yaxis: {
@@ -32,9 +34,10 @@ export function fieldFigure(plot, chart, series, chosen) {
       nticks: Math.max((plot.bottom - plot.top) / 34, 5) | 0,
     },
     traces: [
-      bandTrace(columns, (y) => clamp(y, floor, ceiling)),
+      bandTrace(columns, (y) => clamp(y, floor, ceiling), window),
       ...periods(plot, chart, chosen, atShare, (incident) => isToBlame(incident, series.name)),
-      ...valueTraces(plot, series, columns, "value"),
+      ...(series.peers ? [peersTrace(series, columns)] : []),
+      ...valueTraces(plot, series, columns, "value", same, window),
       ...openings(chart, series, chosen),
     ],
   };
@@ -79,14 +82,15 @@ function xAxis({ x, left, right }, { timed, zone }) {
   return ticksAt(timeTicks(x.shown, clamp((right - left) / (x.width < 6 ? 100 : 66), 2, 12), zone));
 }
 
-function heightRange({ x }, { value }, columns, toAxis) {
+function heightRange({ x }, { value, peers }, columns, toAxis) {
   const inView = columns.filter((column) => column.x >= x.shown[0] && column.x <= x.shown[1]);
   const seen = inView.length > 1 ? inView : columns;
   const [least, most] = extent(
     seen.flatMap((column) => [value[column.least], value[column.most]]),
   ).map(toAxis);
   const band = seen.filter(({ low }) => low !== null).flatMap(({ low, high }) => [low, high]);
-  const [low, high] = extent([least, most, ...band.map(toAxis)]);
+  const group = seen.map(({ most }) => peers?.[most] ?? null).filter((y) => y !== null);
+  const [low, high] = extent([least, most, ...[...band, ...group].map(toAxis)]);
   // A very wide band must not flatten the values.
   const reach = 1.5 * (most - least) || Infinity;
   return padded(

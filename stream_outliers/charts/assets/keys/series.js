@@ -64,12 +64,13 @@ export function pixelColumns(plot, series) {
   return columns;
 }
 
-/** `within` keeps a value near enough to the axis for it to be drawn. */
-export function bandTrace(columns, within) {
+/** `within` keeps a value near enough to the axis for it to be drawn. A `window` makes steps. */
+export function bandTrace(columns, within, window = 0) {
   const runs = [];
   columns.forEach((column, index) => {
     if (column.low === null) return;
     if (column.afterGap || columns[index - 1].low === null) runs.push([]);
+    if (window) runs.at(-1).push({ ...column, x: column.x - window });
     runs.at(-1).push(column);
   });
   const outline = (there, back) =>
@@ -83,7 +84,7 @@ export function bandTrace(columns, within) {
 }
 
 /** The line, with dots on the points that are few, alone, or outside the band. */
-export function valueTraces(plot, series, columns, ink, height = (value) => value) {
+export function valueTraces(plot, series, columns, ink, height = (value) => value, window = 0) {
   const sparse = columns.length < (plot.right - plot.left) / 7;
   const path = columns.flatMap(({ afterGap, least, most }) => [
     ...(afterGap ? [null] : []),
@@ -97,10 +98,18 @@ export function valueTraces(plot, series, columns, ink, height = (value) => valu
     indices.map((index) => (index === null ? null : height(series.value[index]))),
   ];
   return [
-    line(...at(path), ink, { width: sparse ? 1.4 : 1 }),
-    dots(...at((sparse ? columns : alone).map(({ most }) => most)), ink, 3.5),
+    line(...at(path), ink, { width: sparse ? 1.4 : 1, shape: window ? "vh" : "linear" }),
+    dots(...at((sparse && !window ? columns : alone).map(({ most }) => most)), ink, 3.5),
     dots(...at(columns.map(({ outside }) => outside).filter((index) => index !== null)), ink, 4.5),
   ];
+}
+
+/** What the key's group did. */
+export function peersTrace({ x, peers }, columns) {
+  const path = columns.flatMap(({ afterGap, most }) => [...(afterGap ? [null] : []), most]);
+  const across = path.map((index) => (index === null ? null : x[index]));
+  const up = path.map((index) => (index === null ? null : peers[index]));
+  return line(across, up, "muted", { dash: "3px,2px", width: 1.2 });
 }
 
 /** The index of the point nearest the pointer, so that a spike one pixel wide can be read. */

@@ -2,7 +2,7 @@
 
 import { button, el, fill, legendItem, patch } from "../common/dom.js";
 import { bisect, clamp, count, exact, padded, plural, range } from "../common/numbers.js";
-import { timeText } from "../common/time.js";
+import { duration, timeText } from "../common/time.js";
 import { gestureHelp } from "../plot/gestures.js";
 import { Plot } from "../plot/plot.js";
 import { Span } from "../plot/span.js";
@@ -86,10 +86,12 @@ export class Timeline {
     Object.assign(this.x, { full, home, narrowest: chart.timed ? 0.01 : 5 });
     this.node.hidden = !chart.fields.length;
     const verdicts = new Set(chart.labelled.map(({ verdict }) => verdict));
+    const hasPeers = chart.fields.some(({ peers }) => peers);
     patch(
       this.legend,
-      legendItem("value"),
-      legendItem("band", "expected"),
+      legendItem("value", chart.window ? `windows of ${duration(chart.window)}` : "value"),
+      legendItem("band", hasPeers ? "what its peers suggest" : "expected"),
+      hasPeers && legendItem("dashed.peers", "its group"),
       KINDS.filter((kind) => chart.incidents.some((each) => each.kind === kind)).map((kind) =>
         legendItem(kind),
       ),
@@ -215,7 +217,12 @@ export class Timeline {
     );
     const fields = chart.fields.length > MOST_FIELDS_IN_A_TOOLTIP ? [series] : chart.fields;
     return [
-      el("div.note", chart.xText(x), label && ` · labelled, ${label.verdict}`),
+      el(
+        "div.note",
+        chart.window > 0 && "the window until ",
+        chart.xText(x),
+        label && ` · labelled, ${label.verdict}`,
+      ),
       el("table", [...new Set([...fields, chart.score])].map(reading)),
       !(x >= chart.score.x[0]) && el("div.note", "warming up"),
       incident && incident !== this.chosen && el("p", chipsOf(incident), incident.story),

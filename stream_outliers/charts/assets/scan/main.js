@@ -77,7 +77,7 @@ async function showChosen() {
     target,
     chart,
     streams.length > 1 && entry.key !== null && streamName(entry.stream),
-    entry.events ? plural(entry.events, "event") : "many keys together",
+    entry.events ? plural(entry.events, pageData.noun) : "many keys together",
     plural(incidents, "incident"),
     incidents > chart.incidents.length && `the worst ${count(chart.incidents.length)} are shown`,
     chart.missedLeftOut > 0 && `the last ${count(chart.missedLeftOut)} missed are not listed`,
@@ -106,7 +106,7 @@ function remarks() {
 const { found = 0, missed = 0, false: wrong = 0 } = verdicts ?? {};
 const statistics = el(
   "div.statistics",
-  statistic(count(pageData.events), "events"),
+  statistic(count(pageData.events), `${pageData.noun}s`),
   rejected > 0 && statistic(count(rejected), "rejected"),
   pageData.key_count > 1 && [
     statistic(count(pageData.key_count), "keys"),

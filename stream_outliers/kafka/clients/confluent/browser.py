@@ -114,10 +114,10 @@ class ConfluentBrowser(Browser):
             finally:
                 self._consumer.unassign()
 
-    def _create(self, topic: str, replicas: int, config: dict[str, str]) -> None:
+    def _create(self, topic: str, partitions: int, replicas: int, config: dict[str, str]) -> None:
         with self._explained(f"create the topic '{topic}'", topic, "Create"):
             try:
-                new = NewTopic(topic, replication_factor=replicas, config=config)
+                new = NewTopic(topic, partitions, replication_factor=replicas, config=config)
                 self._admin.create_topics([new], request_timeout=REQUEST_SECONDS)[topic].result()
             except KafkaException as refusal:
                 if refusal.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:

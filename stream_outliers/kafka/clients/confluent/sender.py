@@ -40,7 +40,7 @@ class ConfluentSender:
                 message.topic,
                 message.value,
                 message.key,
-                partition=0 if message.key is None else -1,
+                partition=0 if message.goes_to_first else -1,
                 headers=list(message.headers),
                 on_delivery=lambda error, _: report(explain(error) if error else None),
             )

@@ -110,11 +110,18 @@ class KafkaPythonBrowser(Browser):
                     consumer.pause(place)
                     del unread[place]
 
-    def _create(self, topic: str, replicas: int, config: dict[str, str]) -> None:
+    def _create(self, topic: str, partitions: int, replicas: int, config: dict[str, str]) -> None:
         explained = self._client.explained(f"create the topic '{topic}'", topic, "Create")
         with explained, suppress(errors.TopicAlreadyExistsError):
             self._admin.create_topics(
-                {topic: {"replication_factor": replicas, "configs": config}}, REQUEST_MS
+                {
+                    topic: {
+                        "num_partitions": partitions,
+                        "replication_factor": replicas,
+                        "configs": config,
+                    }
+                },
+                REQUEST_MS,
             )
 
     def _create_by_use(self, topic: str) -> None:

@@ -37,7 +37,7 @@ class KafkaPythonSender:
         try:
             self._producer = self._producer or self._client.connect(KafkaProducer, _PRODUCING)
             sending = self._producer.send(
-                topic, message.value, message.key, headers, 0 if message.key is None else None
+                topic, message.value, message.key, headers, 0 if message.goes_to_first else None
             )
         except errors.KafkaError as error:
             if isinstance(error, errors.KafkaTimeoutError):

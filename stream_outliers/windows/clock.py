@@ -1,0 +1,105 @@
+"""A source's clock, which closes its windows. It follows from the events' times alone.
+
+An ordinary step needs two events in a row. A jump needs most of the last 64, so a few wild
+timestamps close nothing, and a few stale ones hold nothing up.
+"""
+
+from math import inf, nan
+from time import time as wall_time
+
+import numpy as np
+
+from stream_outliers.arrays import Flags, Floats, Ints, Record
+from stream_outliers.batch import Batch
+from stream_outliers.jit import kernel
+from stream_outliers.windows.grid import Grid
+
+_RECENT = 64
+_FAR_FUTURE = 7 * 86_400.0
+_HALF_AN_HOUR = 1800.0
+
+CLOCK = np.dtype(
+    [
+        ("time", "f8"),
+        ("step", "f8"),  # its last one
+        ("stride", "f8"),  # the smaller of its last two
+        ("events", "i8"),
+        ("recent", "f8", _RECENT),
+    ]
+)
+
+
+def new_clock() -> np.ndarray:
+    clock = np.zeros(1, CLOCK)
+    clock["time"] = clock["recent"] = -inf
+    return clock
+
+
+@kernel
+def _move(clock: Record, time: float) -> None:
+    step = time - clock.time if clock.time > -inf else 0.0
+    clock.time, clock.step, clock.stride = time, step, min(step, clock.step)
+
+
+@kernel
+def _catch_up(clock: Record, lateness: float) -> None:
+    """Step through the recent times, as far as enough of them lie ahead."""
+    while True:
+        ahead, nearest = 0, inf
+        for time in clock.recent:
+            ahead += time > clock.time
+            nearest = min(nearest, time if time > clock.time else inf)
+        is_ordinary = nearest <= clock.time + max(lateness, 2 * clock.stride)
+        if ahead <= (1 if is_ordinary else _RECENT // 2):
+            return
+        _move(clock, nearest)
+
+
+@kernel
+def _keep_time(
+    clocks: np.ndarray,
+    times: Floats,
+    second_times: Floats,
+    lateness: float,
+    now: float,
+    shown: Floats,
+) -> None:
+    """Fill `shown` with the clock's time as each event came. Settle or blank the events' times."""
+    clock = clocks[0]
+    for row in range(len(times)):
+        time, shown[row] = times[row], clock.time
+        if second_times[row] > time and time < clock.time - _HALF_AN_HOUR:  # the hour came twice
+            time = times[row] = second_times[row]
+        if -inf < clock.time < now < time - _FAR_FUTURE:  # however many say so
+            times[row] = nan
+            continue
+        both = min(time, clock.recent[(clock.events - 1) % _RECENT])
+        clock.recent[clock.events % _RECENT] = time
+        clock.events += 1
+        ordinary = clock.time + max(lateness, 2 * clock.stride)
+        if clock.time < both <= ordinary:
+            _move(clock, both)
+        elif time > ordinary:
+            _catch_up(clock, lateness)
+
+
+def place(clock: np.ndarray, batch: Batch, grid: Grid) -> tuple[Floats, Ints, Flags]:
+    """Move the clock. Returns each event's time (NaN if wild), its window, and if it is late."""
+    times, shown = np.array(batch.times, np.float64), np.empty(len(batch))
+    second = times if batch.second_times is None else np.array(batch.second_times, np.float64)
+    _keep_time(clock, times, second, grid.lateness, wall_time(), shown)
+    windows = grid.indexes(np.nan_to_num(times))
+    return times, windows, (windows < grid.indexes(shown - grid.lateness)) & ~np.isnan(times)
+
+
+def reach(clock: Record, least_gap: float) -> tuple[float, float]:
+    """The latest recent time that no wild jump leads to, and the usual step between them."""
+    recent = np.sort(clock["recent"][clock["recent"] > -inf])
+    if len(recent) < 3:
+        return -inf, 0.0
+    gaps = np.diff(np.unique(recent))
+    stride = float(np.sort(gaps)[(len(gaps) - 1) // 2] if len(gaps) > 1 else clock["stride"])
+    start = max(clock["time"], recent[(len(recent) - 1) // 2])
+    ahead = np.append(start, recent[recent > start])
+    is_wild = np.append(np.diff(ahead) > max(least_gap, 8 * stride), True)
+    return float(ahead[is_wild.argmax()]), stride

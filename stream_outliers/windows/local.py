@@ -1,0 +1,117 @@
+"""A stream within one process: through an engine, or through both halves of the windows stage."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+
+from stream_outliers.alert import Alert
+from stream_outliers.batch import Batch
+from stream_outliers.config.stream import Stream
+from stream_outliers.engine.engine import Engine, EngineStats, MemoryBudget
+from stream_outliers.formats.choices import Choices
+from stream_outliers.windows import clock
+from stream_outliers.windows.cells import no_cells
+from stream_outliers.windows.grid import Grid
+from stream_outliers.windows.messages import Message, Tick
+from stream_outliers.windows.splitter import Splitter
+from stream_outliers.windows.watcher import Judged, Watcher, with_splitters
+
+_LOOK_AHEAD_VALUES = 20_000_000
+_UNSORTED = 0.1  # of the events are late
+
+
+class LocalEvents:
+    def __init__(self, stream: Stream, file: str) -> None:
+        self._engine = engine = Engine(stream, file=file)
+        self.stats, self.open_incidents = engine.stats, engine.open_incidents
+
+    def take(self, batch: Batch, trace: bool = False) -> Iterator[Judged]:
+        engine = self._engine
+        alerts, found = engine.trace(batch) if trace else (engine.process(batch), None)
+        yield Judged(batch, found, alerts + engine.tick(0.0, ()))
+
+    def finish(self, trace: bool = False) -> Iterator[Judged]:
+        yield from ()
+
+
+class LocalWindows:
+    """With `is_unsorted`, no event is late, and nothing is judged before the end."""
+
+    def __init__(self, stream: Stream, file: str, is_unsorted: bool) -> None:
+        budget = MemoryBudget()
+        self._splitter = Splitter(stream, budget, waits_for_all=is_unsorted)
+        self._watcher = Watcher(stream, file, budget)
+        self._has_ended = False
+
+    def take(self, batch: Batch, trace: bool = False) -> Iterator[Judged]:
+        return self._judge(self._splitter.take(batch), trace)
+
+    def finish(self, trace: bool = False, extra: float = 0.0) -> Iterator[Judged]:
+        """The input has ended. A window is judged if it ends within `extra` seconds of that."""
+        self._has_ended = True
+        self._watcher.take(self._splitter.flush(0, 0))
+        for _ in range(2):  # the first may be what tells how long a round of peers is
+            tick = Tick(self._watcher.last_tick([0]).time + extra, [0])
+            yield from self._judge([Message(tick, no_cells())], trace)
+
+    def stats(self) -> EngineStats:
+        stats = with_splitters(self._watcher.stats(), self._splitter.stats())
+        stats.in_open_windows = self._watcher.events_waiting() if self._has_ended else 0
+        return stats
+
+    def open_incidents(self) -> list[Alert]:
+        return self._watcher.open_incidents()
+
+    def _judge(self, messages: list[Message], trace: bool) -> Iterator[Judged]:
+        for message in messages:
+            self._watcher.take(message)
+        for judged in self._watcher.judge(trace=trace):
+            judged.alerts.extend(self._watcher.tick(0.0, False))
+            yield judged
+
+
+def local_stream(
+    stream: Stream, file: str, is_unsorted: bool = False
+) -> LocalEvents | LocalWindows:
+    return (
+        LocalWindows(stream, file, is_unsorted) if stream.is_windowed else LocalEvents(stream, file)
+    )
+
+
+def preview(stream: Stream, batches: list[Batch]) -> list[Batch]:
+    """The windows that some events of any partitions fall in, whole or not."""
+    windows = LocalWindows(stream, "", is_unsorted=True)
+    for batch in batches:
+        list(windows.take(replace(batch, partitions=np.zeros_like(batch.partitions))))
+    return [judged.batch for judged in windows.finish(extra=Grid(stream).every)]
+
+
+def compile_windows(stream: Stream) -> None:
+    """Compile or load the kernels now, so that the first batch does not wait for them."""
+    Engine(stream).compile()
+    rows, trial = np.arange(200), LocalWindows(stream, "", False)
+    times, keys = np.floor(rows / 5) * Grid(stream).every, [*"abcde"]
+    batch = Batch(("value",), np.sin(rows)[:, None], times, keys, rows % 5, 0 * rows, rows)
+    batch.texts = dict.fromkeys(stream.context_names, np.full(len(rows), "group", object))
+    for _ in chain(trial.take(batch, trace=True), trial.finish(trace=True)):
+        pass
+
+
+def look_for_disorder(
+    stream: Stream, batches: Iterator[Batch], choices: Choices
+) -> tuple[Iterator[Batch], bool]:
+    """The same batches, and whether they are in some other order than that of time, as by key."""
+    if not stream.is_windowed:
+        return batches, False
+    grid, state, held = Grid(stream), clock.new_clock(), list[Batch]()
+    events = late = values = 0
+    while values < _LOOK_AHEAD_VALUES and (batch := next(batches, None)) is not None:
+        held.append(batch)
+        _, _, is_late = clock.place(state, batch, grid)
+        events, late = events + len(batch), late + int(np.count_nonzero(is_late))
+        values += len(batch) * (4 + len(batch.fields))
+    if is_unsorted := late > _UNSORTED * events:
+        choices.tell("the rows are not in the order of time, so all are read before any is judged")
+    return chain(held, batches), is_unsorted
