@@ -11,7 +11,7 @@ test: .venv/.tools
 
 # Kernels check no index, so a wrong one could otherwise pass unseen.
 test-bounds: .venv/.tools
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 tests/api tests/auto tests/detectors tests/engine tests/snapshots
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 tests/api tests/auto tests/detectors tests/engine tests/snapshots tests/windows
 
 # Needs Java 17 and Maven, which fetches Apache Kafka.
 test-kafka: .venv/.tools

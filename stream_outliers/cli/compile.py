@@ -21,6 +21,7 @@ def compile_kernels(config: str | None) -> None:
     from stream_outliers.config.load import load_config
     from stream_outliers.config.stream import Stream
     from stream_outliers.engine.engine import Engine
+    from stream_outliers.windows.local import compile_windows
 
     if config:
         streams = list(load_config(config).stream)
@@ -28,8 +29,12 @@ def compile_kernels(config: str | None) -> None:
         streams = [Stream(detector=(DetectorSettings(type=name),)) for name in _COMPILED_DETECTORS]
         streams += [
             Stream(preset="transaction"),
+            Stream(every=60),
+            Stream(peers="all"),
             Stream(detector=(DetectorSettings(baseline=400),)),
         ]
     for stream in streams:
         Engine(stream).compile()
+        if stream.is_windowed:
+            compile_windows(stream)
     log.info("the kernels are compiled")

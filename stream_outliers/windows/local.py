@@ -90,7 +90,6 @@ def preview(stream: Stream, batches: list[Batch]) -> list[Batch]:
 
 def compile_windows(stream: Stream) -> None:
     """Compile or load the kernels now, so that the first batch does not wait for them."""
-    Engine(stream).compile()
     rows, trial = np.arange(200), LocalWindows(stream, "", False)
     times, keys = np.floor(rows / 5) * Grid(stream).every, [*"abcde"]
     batch = Batch(("value",), np.sin(rows)[:, None], times, keys, rows % 5, 0 * rows, rows)

@@ -28,6 +28,7 @@ from stream_outliers.windows.series import Series
 log = logging.getLogger(__name__)
 
 _KEYS_SHARE, _CELLS_SHARE = 0.6, 0.1  # of the budget
+_SPARE_GROUPS = 1024  # whose intervals are remembered, though they have gone or found no room
 _NO_WINDOWS = Batch((), np.zeros((0, 0)), np.zeros(0), [], *np.zeros((3, 0), np.int64))
 
 
@@ -214,5 +215,11 @@ class Watcher:
                 "a partition may lag, or memory_mb be too small",
                 self.stream.name or "windows", given_up,
             )  # fmt: skip
+        if len(rounds.lengths) > 2 * len(self._series) + _SPARE_GROUPS:
+            field, known = self.stream.group_name, set(self._series.names)
+            lengths = rounds.lengths.items()
+            rounds.lengths = {
+                g: n for g, n in lengths if not g or groups.group_key(field, g) in known
+            }
         keys = len(self._series) * self._series.key_bytes
         self._memory.use(keys + merger.nbytes + rounds.waiting.nbytes)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from stream_outliers.windows.judging.peers import median
+from stream_outliers.windows.judging.members import median
 from tests.windows.streams import (
     DAY,
     HOUR,

@@ -48,8 +48,8 @@ def build_pipelines(
 
 
 def _stages(config: Config, stream: Stream, budget: MemoryBudget) -> dict[str, Stage]:
+    (engine := Engine(stream, budget=budget)).compile()
     if not stream.is_windowed:
-        (engine := Engine(stream, budget=budget)).compile()
         return {stream.topic: engine}
     compile_windows(stream)
     return {

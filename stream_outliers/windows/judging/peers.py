@@ -1,317 +1,23 @@
-"""Members against their group: each is expected to keep its usual relation to what the rest do.
+"""Members against their group, a window at a time, which also gives the group's own series."""
 
-A mean or a sum is a straight line of the group's signal, and a tally is a multiple of it. The
-signal is taken from the members after allowing for their sizes, so it does not jump when one of
-them fails or is absent, as their plain median would. It is also the group's own series.
-"""
-
-from math import expm1, inf, isnan, log1p, nan, pi, sqrt
+from math import isnan, nan, pi, sqrt
 
 from stream_outliers.arrays import Floats, Ints, Record
-from stream_outliers.detectors.contract import RANGE_IN_SDS
 from stream_outliers.jit import kernel
-from stream_outliers.windows.judging import evidence, faults
 from stream_outliers.windows.judging.alone import judge_field
-from stream_outliers.windows.judging.evidence import WARM_UP
+from stream_outliers.windows.judging.members import FEWEST_PRESENT
+from stream_outliers.windows.judging.peer_levels import judge_levels
+from stream_outliers.windows.judging.peer_tallies import judge_tallies
 from stream_outliers.windows.judging.tables import (
     Settings,
     Tables,
     Windows,
-    begin_trial,
-    is_uneven,
-    note_events,
-    scarcity,
 )
-from stream_outliers.windows.judging.trial import COUNT, MEAN, SHARE, SUM
+from stream_outliers.windows.judging.trial import COUNT, SHARE, SUM
 from stream_outliers.windows.judging.values import rounded
 
 FEWEST_MEMBERS = 5
-_FEWEST_PRESENT = 3
-_MEMORY_SECONDS, _LEAST_MEMORY = 14 * 86_400.0, 512
-_LEAST_DOUBT, _LEAST_TALLY_DOUBT = 0.002, 0.01  # of the load
 _DIGITS = 8  # of a group's own values
-_ANCHOR = 0.02  # the pull that keeps the signal near the plain median
-_ODD = 4.0  # standard deviations
-_MAD_TO_SD = 1.4826
-_CLEAR_SIGNAL = 6.0  # times the variance of its noise
-
-
-@kernel
-def _select(values: Floats, place: int) -> float:
-    """The value that would be at this place if they were sorted. None before it is then larger."""
-    left, right = 0, len(values) - 1
-    while left < right:
-        pivot, low, high = values[(left + right) // 2], left, right
-        while low <= high:
-            while values[low] < pivot:
-                low += 1
-            while values[high] > pivot:
-                high -= 1
-            if low <= high:
-                values[low], values[high] = values[high], values[low]
-                low, high = low + 1, high - 1
-        left, right = low if high < place else left, high if place < low else right
-    return values[place]
-
-
-@kernel
-def median(values: Floats) -> float:
-    """It reorders them. numba's own would allocate."""
-    upper = _select(values, len(values) // 2)
-    half = len(values) // 2
-    return upper if len(values) % 2 else (upper + _select(values[:half], half - 1)) / 2
-
-
-@kernel
-def _kept(windows: Windows, row: int) -> float:
-    return 1 - 1 / max(_MEMORY_SECONDS / windows.seconds[row], _LEAST_MEMORY)
-
-
-@kernel
-def _slope(track: Record, group: Record) -> tuple[float, float]:
-    """And its variance. It is about 1 until the signal has moved by more than its own noise."""
-    relation, spread = track.relation, track.case.evidence.spreads[0]
-    if not relation.squares > 0:
-        return 1.0, 1.0
-    noise = spread.errors / spread.variances if spread.variances > 0 else 0.0
-    by_chance = _CLEAR_SIGNAL * group.noise * relation.weight / relation.squares
-    unknown = max(min(by_chance, 1.0) ** 2, noise / (relation.squares + noise))
-    slope = unknown + (1 - unknown) * relation.products / relation.squares
-    return slope, unknown**2 + (1 - unknown) * noise / (relation.squares + noise)
-
-
-@kernel
-def _relate(relation: Record, signal: float, value: float, weight: float, kept: float) -> None:
-    relation.weight = kept * relation.weight + weight
-    gap, share = signal - relation.signal, weight / relation.weight
-    relation.signal += share * gap
-    relation.value += share * (value - relation.value)
-    relation.squares = kept * relation.squares + weight * gap * (signal - relation.signal)
-    relation.products = kept * relation.products + weight * gap * (value - relation.value)
-
-
-@kernel
-def _signal(
-    tables: Tables, windows: Windows, rows: Ints, field: int, group: Record, room: Floats
-) -> tuple[float, float]:
-    """What the healthy members say of the group; and that drawn towards their plain median."""
-    least, most, usual, unknown, count = inf, -inf, 0.0, 0.0, 0
-    for place, row in enumerate(rows):
-        room[place] = value = windows.values[row, field]
-        least, most = min(least, value), max(most, value)
-    middle = median(room[: len(rows)])
-    for row in rows:
-        track = tables.tracks[windows.slots[row], field]
-        relation, (slope, variance) = track.relation, _slope(track, group)
-        if relation.weight > 0 and slope > 0 and not track.case.fault.side:
-            room[count] = relation.signal + (windows.values[row, field] - relation.value) / slope
-            usual, unknown, count = usual + relation.signal, unknown + variance, count + 1
-    if 2 * count < len(rows) or count < _FEWEST_PRESENT:
-        return middle, middle
-    signal = median(room[:count])
-    for place in range(count):
-        room[place] = abs(room[place] - signal)
-    noise = pi / 2 * (_MAD_TO_SD * median(room[:count])) ** 2 / count  # that of a median
-    if group.noise > 0 and group.seen > WARM_UP:
-        noise = min(noise, 16 * group.noise)
-    group.noise += (noise - group.noise) / min(group.seen + 1, 256)
-    signal = min(max(signal, least), most)
-    is_first_move = 4 * unknown > count and abs(signal - usual / count) > 8 * abs(middle - signal)
-    return signal, middle if is_first_move else signal + _ANCHOR * (middle - signal)
-
-
-@kernel
-def _expect_level(
-    trial: Record, track: Record, group: Record, signal: float, events: float
-) -> float:
-    """Returns the variance that the member has shown in such a window."""
-    relation, (slope, slope_variance) = track.relation, _slope(track, group)
-    expected = relation.value + slope * (signal - relation.signal)
-    trial.low = trial.high = expected
-    trial.variance = scarcity(track, events) if trial.kind == MEAN else 1.0
-    trial.low_variance = trial.high_variance = trial.variance
-    trial.load, trial.range = (
-        abs(slope) * (signal - group.low),
-        abs(slope) * (group.high - group.low),
-    )
-    floor = max(
-        _LEAST_DOUBT * (trial.load + trial.range / 4), min(group.step / 2, abs(expected) / 50)
-    )
-    unknown = abs(signal - relation.signal) * sqrt(slope_variance)
-    trial.doubt = max(floor, 1e-9 * abs(expected), 1e-100) + unknown
-    variance = evidence.variance_of(track.case.evidence, 0, trial)
-    is_known = group.seen >= 4 * WARM_UP and trial.range > 0
-    trial.range = max(trial.range, RANGE_IN_SDS * sqrt(variance)) if is_known else 0.0
-    return variance + trial.doubt**2
-
-
-@kernel
-def _note_signal(group: Record, signal: float, kept: float) -> None:
-    low, high = (group.low, group.high) if group.seen else (signal, signal)
-    group.low = min(signal, signal + kept * (low - signal))
-    group.high = max(signal, signal + kept * (high - signal))
-    group.seen += 1
-
-
-@kernel
-def _follow_member(
-    track: Record, trial: Record, note: Record, is_amount: bool, settings: Settings
-) -> None:
-    """An amount's long upper tail is drawn in, by a logarithm, for as long as it is judged."""
-    value, expected = trial.value, trial.high
-    base = max(expected, note.error) if is_amount and note.error > 0 and is_uneven(track) else 0.0
-    if base and value > expected:
-        trial.value = expected + base * log1p((value - expected) / base)
-    if faults.follow(track.case, trial, note, True, settings.sensitivity, settings.may_settle):
-        track.relation.weight = track.relation.squares = track.relation.products = 0.0
-    if base:
-        note.high = expected + base * expm1(min((note.high - expected) / base, 20))
-        if note.measured > expected:
-            note.measured = expected + base * expm1((note.measured - expected) / base)
-    note.low = max(note.low, 0.0) if is_amount and note.low < 0 else note.low
-
-
-@kernel
-def _survey(
-    tables: Tables,
-    windows: Windows,
-    rows: Ints,
-    field: int,
-    group: Record,
-    signal: float,
-    room: Floats,
-) -> tuple[float, float, int]:
-    """The members' median error, the same in their usual ones, and how many are far off."""
-    trial, errors, odd = tables.trial[0], room[len(rows) : 2 * len(rows)], 0
-    trial.kind = tables.kinds[field]
-    for place, row in enumerate(rows):
-        track, value = tables.tracks[windows.slots[row], field], windows.values[row, field]
-        variance = _expect_level(trial, track, group, signal, windows.notes[row, field].events)
-        errors[place] = abs(value - trial.low)
-        room[place] = errors[place] / sqrt(variance)
-        odd += room[place] > _ODD and not track.case.fault.side
-    return median(errors), median(room[: len(rows)]) * _MAD_TO_SD / 2, odd
-
-
-@kernel
-def _judge_levels(
-    tables: Tables,
-    windows: Windows,
-    rows: Ints,
-    field: int,
-    group: Record,
-    settings: Settings,
-    room: Floats,
-) -> float:
-    """Returns the group's own value."""
-    trial, kind, kept = tables.trial[0], tables.kinds[field], _kept(windows, rows[0])
-    signal, level = _signal(tables, windows, rows, field, group, room)
-    _note_signal(group, signal, kept)
-    usual_error, discord, odd = _survey(tables, windows, rows, field, group, signal, room)
-    for row in rows:
-        track, value = tables.tracks[windows.slots[row], field], windows.values[row, field]
-        relation, note, case = track.relation, windows.notes[row, field], track.case
-        begin_trial(trial, windows, row, kind)
-        trial.value, trial.events, is_learned = value, note.events, trial.learn
-        group.is_signed |= value < 0
-        if relation.weight > 0:
-            deviation = sqrt(_expect_level(trial, track, group, signal, note.events))
-            # If most are off, none of them is. And until a member has shown its own noise at such
-            # a level, that of the others stands in.
-            borrowed = 3 * usual_error * min(8 * evidence.novelty(case.evidence, 0, trial), 1.0)
-            trial.doubt += max(deviation * (discord - 1), borrowed)
-            slack, slope = _ODD * max(deviation, trial.doubt), _slope(track, group)[0]
-            departure, had_departed = value - trial.low, relation.departed or case.fault.side != 0
-            relation.departed = abs(departure) > slack
-            # Members report in turn, so some see the whole group's change a window early or late.
-            ends = slope * (group.low - signal), slope * (group.high - signal)
-            may_be_groups = odd > 1 or min(ends) - slack <= departure <= max(ends) + slack
-            is_first = relation.departed and not had_departed and case.evidence.seen >= WARM_UP
-            if is_first and may_be_groups and not settings.every:
-                faults.note_routine(case, trial)
-                is_learned, note.score, note.usual = False, 0.99, trial.low
-                note.low, note.high = min(trial.low - slack, value), max(trial.low + slack, value)
-            else:
-                _follow_member(track, trial, note, not group.is_signed, settings)
-        if is_learned and not case.fault.side:
-            weight = 1 / scarcity(track, note.events) if kind == MEAN else 1.0
-            _relate(relation, level, value, weight * evidence.trust(case.evidence), kept)
-            note_events(track, note.events)
-        if value != track.last and case.evidence.seen:
-            group.step = min(group.step or inf, abs(value - track.last))
-        track.last = value
-    return level
-
-
-@kernel
-def _tally(tables: Tables, windows: Windows, row: int, field: int) -> tuple[float, float, float]:
-    """A member's hits, its exposure, and how many times the group's rate it usually has."""
-    relation = tables.tracks[windows.slots[row], field].relation
-    exposure = windows.notes[row, field].events if tables.kinds[field] == SHARE else 1.0
-    multiple = (relation.value + 1) / (relation.signal + 1)
-    return windows.values[row, field] * exposure, exposure, multiple
-
-
-@kernel
-def _choose_healthy(
-    tables: Tables, windows: Windows, rows: Ints, field: int, room: Floats
-) -> tuple[float, float]:
-    """Set `room` to 1 for the members that go with the rest. Returns their hits and weight."""
-    for place, row in enumerate(rows):
-        hits, exposure, multiple = _tally(tables, windows, row, field)
-        room[place] = (hits + 0.25) / (exposure * multiple)
-    rate, hit_total, weight = median(room[: len(rows)]), 0.0, 0.0
-    for attempt in range(3):
-        hit_total, weight, count = 0.0, 0.0, 0
-        for place, row in enumerate(rows):
-            hits, exposure, multiple = _tally(tables, windows, row, field)
-            case = tables.tracks[windows.slots[row], field].case
-            gap = 2 * (sqrt(hits + 0.25) - sqrt(rate * exposure * multiple + 0.25))
-            is_odd = gap**2 > _ODD**2 * max(evidence.dispersion(case.evidence, 0), 1.0)
-            room[place] = attempt == 2 or not (is_odd or case.fault.side)
-            if room[place]:
-                hit_total, weight, count = hit_total + hits, weight + exposure * multiple, count + 1
-        if 2 * count > len(rows):
-            rate = hit_total / weight
-            if attempt:
-                break
-    return hit_total, weight
-
-
-@kernel
-def _judge_tallies(
-    tables: Tables, windows: Windows, rows: Ints, field: int, settings: Settings, room: Floats
-) -> float:
-    """Returns the group's rate, as if all its members were healthy."""
-    trial, kind, kept = tables.trial[0], tables.kinds[field], _kept(windows, rows[0])
-    all_hits, all_weight = _choose_healthy(tables, windows, rows, field, room)
-    events = weight = 0.0
-    for row in rows:
-        _, exposure, multiple = _tally(tables, windows, row, field)
-        events, weight = events + exposure, weight + exposure * multiple
-    rate = all_hits * (weight / all_weight) / events
-    rate = min(rate, 1.0) if kind == SHARE else rate
-    for place, row in enumerate(rows):
-        track, note = tables.tracks[windows.slots[row], field], windows.notes[row, field]
-        relation, (hits, exposure, multiple) = track.relation, _tally(tables, windows, row, field)
-        others, own = all_hits - room[place] * hits, exposure * multiple
-        part = own / max(all_weight - room[place] * own, 1e-9)
-        begin_trial(trial, windows, row, kind)
-        most = exposure * 0.9999 if kind == SHARE else inf
-        trial.value, trial.events, trial.range = hits, exposure, 1.0
-        trial.low, trial.high = min(others * part, most), min((others + 0.5) * part, most)
-        trial.load = min(trial.high, exposure - trial.low) if kind == SHARE else trial.high
-        chance = trial.high * (1 - trial.low / exposure) if kind == SHARE else trial.high
-        trial.variance = trial.low_variance = trial.high_variance = chance * (1 + part)
-        trial.doubt = trial.load * max(1 / sqrt(relation.value + 1), _LEAST_TALLY_DOUBT)
-        if relation.weight > 0 and faults.follow(
-            track.case, trial, note, True, settings.sensitivity, settings.may_settle
-        ):
-            relation.value = relation.signal = 0.0
-        if trial.learn and not track.case.fault.side:
-            relation.weight, relation.value = 1.0, kept * relation.value + hits
-            relation.signal = kept * relation.signal + exposure * rate
-    return rate
 
 
 @kernel
@@ -331,13 +37,13 @@ def _judge_group(
         note = members.notes[row, field]
         note.peers, variance = len(rows) - 1, variance + note.error**2
         own.events += note.events
-    if len(rows) < _FEWEST_PRESENT:
+    if len(rows) < FEWEST_PRESENT:
         return nan
     if kind > SHARE:
         own.error = sqrt(pi / 2 * variance) / len(rows)  # that of a median
-        return rounded(_judge_levels(tables, members, rows, field, group, settings, room), _DIGITS)
+        return rounded(judge_levels(tables, members, rows, field, group, settings, room), _DIGITS)
     own.peers = len(rows) if kind == COUNT else 0
-    return rounded(_judge_tallies(tables, members, rows, field, settings, room), _DIGITS)
+    return rounded(judge_tallies(tables, members, rows, field, settings, room), _DIGITS)
 
 
 @kernel

@@ -9,7 +9,7 @@ from stream_outliers.arrays import Flags, Floats, Ints, Reals, Record
 from stream_outliers.jit import kernel
 from stream_outliers.windows.judging.faults import CASE
 
-RELATION = np.dtype(  # of a member to its group; see peers.py
+RELATION = np.dtype(  # of a member to its group; see peer_levels.py and peer_tallies.py
     [
         *((name, "f8") for name in ("weight", "signal", "value", "squares", "products")),
         ("departed", "?"),  # in its last window
