@@ -13,6 +13,7 @@ BENCHMARKS = [
     "daemon.churn",
     "daemon.windows",
     "scaling",
+    "frames",
     "quality.speed",
     "cards",
     "kernels",

@@ -22,7 +22,7 @@ from stream_outliers.observe.live import LiveFeed
 from stream_outliers.offline.explore.analysis import analyse
 from stream_outliers.offline.explore.choices import Choices
 from stream_outliers.offline.explore.dataset import Dataset
-from stream_outliers.offline.report import ScanReport
+from stream_outliers.results.report import ScanReport
 
 EVENTS = 1_000_000
 ALL_DRAWN = """() => document.querySelector(".plot[data-shown]")

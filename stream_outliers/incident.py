@@ -1,5 +1,7 @@
 """An incident's alerts folded into one record, for the terminal, the pages and `incidents`."""
 
+from collections import deque
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Self
 from zoneinfo import ZoneInfo
@@ -130,6 +132,40 @@ class Incident(Struct, kw_only=True):
             worst.value,
             self.started,
         )
+
+
+class Ledger:
+    """The incidents of one stream, kept up to date from its alerts."""
+
+    def __init__(self, zone: str, incidents: Iterable[Incident] = ()) -> None:
+        self._zone, self._by_id = zone, {each.id: each for each in incidents}
+        self._ended = deque(each.id for each in self._by_id.values() if each.ended)
+        self._fleet = next((e for e in reversed(self._by_id.values()) if e.reason == "fleet"), None)
+
+    def incidents(self) -> list[Incident]:
+        """In the order in which they opened."""
+        return list(self._by_id.values())
+
+    def follow(self, alert: Alert) -> None:
+        incident = self._by_id.get(alert.incident)
+        had_ended = incident and incident.ended
+        if incident:
+            incident.follow(alert)
+        else:
+            incident = self._by_id[alert.incident] = Incident.of(alert, self._zone)
+        if incident.ended and not had_ended:
+            self._ended.append(incident.id)
+        if incident.reason == "fleet":
+            self._fleet = incident
+        elif self._fleet:
+            self._fleet.enlist(alert)
+
+    def keep_ended(self, most: int) -> int:
+        """Forget all but so many that ended last. Returns the number forgotten."""
+        excess = max(len(self._ended) - most, 0)
+        for _ in range(excess):
+            del self._by_id[self._ended.popleft()]
+        return excess
 
 
 def _describe(worst: Worst, zone: str) -> str:

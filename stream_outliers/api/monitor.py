@@ -1,13 +1,19 @@
 """The whole pipeline from Python: keyed events in, and the alerts of `scan` out."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from os import PathLike, fspath
+from pathlib import Path
 from typing import Any, Self
 
 import msgspec
 import numpy as np
 
 from stream_outliers.alert import Alert
+from stream_outliers.api import saved
+from stream_outliers.api.frames import FrameKind, as_frame, as_table, kind_of
+from stream_outliers.api.history import History
+from stream_outliers.api.report import Report
+from stream_outliers.api.tables import incidents_table, scores_table
 from stream_outliers.batch import Batch, Rejection
 from stream_outliers.config.load import load_stream
 from stream_outliers.config.mistakes import describe_mistake
@@ -15,9 +21,14 @@ from stream_outliers.config.root import Config
 from stream_outliers.config.shorthand import in_full
 from stream_outliers.config.stream import Stream
 from stream_outliers.engine.engine import EngineStats
+from stream_outliers.engine.stats import Totals
 from stream_outliers.errors import InputError
 from stream_outliers.formats.objects import ObjectReader
-from stream_outliers.windows.local import local_stream
+from stream_outliers.windows.local import in_time_order, local_stream
+from stream_outliers.windows.local_snapshot import restore, snapshot_of
+from stream_outliers.windows.watcher import Judged
+
+_HISTORY_MB = 100.0
 
 
 class Monitor:
@@ -26,6 +37,7 @@ class Monitor:
     `settings` are those of a `[[stream]]` table, such as `key`, `time`, `fields` and
     `sensitivity`. `detector` is a type, a table of its settings, or a list of those.
     Alerts name their source as the file `name` and a row, counted on from call to call.
+    `history_mb` bounds the latest rows that are kept for `report`.
 
     Examples
     --------
@@ -38,7 +50,9 @@ class Monitor:
     ('a', 'open', 'point', 200)
     """
 
-    def __init__(self, name: str = "python", **settings: Any) -> None:
+    def __init__(
+        self, name: str = "python", *, history_mb: float = _HISTORY_MB, **settings: Any
+    ) -> None:
         if "detector" in settings:
             given = settings["detector"]
             detectors = given if isinstance(given, list | tuple) else [given]
@@ -49,38 +63,77 @@ class Monitor:
             config = msgspec.convert({"stream": [settings]}, Config)
         except msgspec.ValidationError as error:
             raise InputError(describe_mistake(str(error), None, "")) from None
-        self._start(config.stream[0], name)
+        self._start(config.stream[0], name, history_mb)
 
     @classmethod
-    def from_config(cls, path: str | PathLike[str], stream: str | None = None) -> Self:
+    def from_config(
+        cls,
+        path: str | PathLike[str],
+        stream: str | None = None,
+        *,
+        history_mb: float = _HISTORY_MB,
+    ) -> Self:
         """A monitor for a configuration file's only stream, or for the one named."""
         monitor = cls.__new__(cls)
-        monitor._start(load_stream(fspath(path), stream, {}), "python")
+        monitor._start(load_stream(fspath(path), stream, {}), "python", history_mb)
         return monitor
 
-    def _start(self, stream: Stream, name: str) -> None:
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """The monitor that `save` wrote, in this release or an earlier one. It runs no code."""
+        monitor = cls.__new__(cls)
+        monitor._resume(saved.read(Path(path)), fspath(path))
+        return monitor
+
+    def _start(self, stream: Stream, name: str, history_mb: float, rows: int = 0) -> None:
+        self._name, self._history = name, History(stream, history_mb)
         self._stream, self._engine = stream, local_stream(stream, name)
-        self._reader = ObjectReader(stream)
+        self._reader, self._earlier = ObjectReader(stream, rows), Totals()
+        self._kind: FrameKind = "columns"  # of the latest events
         self.rejections: list[Rejection] = []  # what the last call could not use, and why
+        self.alerts: list[Alert] = []  # of the last call
 
     def process(self, events: Any) -> list[Alert]:
         """Score and learn the events, in order, and return their alerts.
 
         `events` is a dict, an iterable of dicts, a dict of columns, a pandas, Polars or Arrow
-        table, or an array of shape (n,) or (n, d) whose columns are `fields`.
+        table, a lazy frame, or an array of shape (n,) or (n, d) whose columns are `fields`.
         Raises InputError if there are several events and none can be read.
         """
-        batches = self._read(events)
-        self.rejections = [rejection for batch in batches for rejection in batch.rejections]
-        refused = [rejection for rejection in self.rejections if rejection.whole]
-        if len(refused) > 1 and not any(map(len, batches)):
-            raise InputError(f"no event could be read: {refused[0].detail}")
-        results = (judged for batch in batches for judged in self._engine.take(batch))
-        return [alert for judged in results for alert in judged.alerts]
+        self._note(self._take(events, trace=bool(self._history.megabytes)))
+        return self.alerts
+
+    def score_and_learn(self, events: Any, *, finish: bool = False) -> Any:
+        """`process`, but it returns each row's score, state and bands, as the caller's frame.
+
+        With `every` or `peers`, the rows are the windows that closed, and `finish` closes the
+        rest. The call's alerts are in `alerts`.
+        """
+        first = self._reader.rows
+        results = list(self._take(events, trace=True))
+        results += self._engine.finish(trace=True) if finish else ()
+        self._note(results)
+        frame = as_frame(scores_table(results, self._stream), self._kind)
+        if self._kind == "pandas" and not self._stream.is_windowed:
+            frame.index = events.index.take(frame["row"].to_numpy() - first)
+        return frame
 
     def finish(self) -> list[Alert]:
         """With `every` or `peers`: stop waiting for late events, as `scan` does at a file's end."""
-        return [alert for judged in self._engine.finish() for alert in judged.alerts]
+        self._note(self._engine.finish(trace=bool(self._history.megabytes)))
+        return self.alerts
+
+    def incidents(self) -> Any:
+        """A row for each incident so far, in the latest events' kind of frame."""
+        return as_frame(incidents_table(self._history.ledger.incidents(), self._stream), self._kind)
+
+    def report(self, height: int = 720) -> Report:
+        """The report of `scan`, for the latest rows. A notebook shows it, so many pixels high."""
+        return self._history.report(self._name, self.stats(), height)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the settings, all that was learned, and the incidents to a file, for `load`."""
+        saved.write(Path(path), self._encoded())
 
     def open_incidents(self) -> list[Alert]:
         """The latest alert of each incident that has not resolved."""
@@ -88,24 +141,70 @@ class Monitor:
 
     def stats(self) -> EngineStats:
         """Counts of events, of keys that are warming up or ready, and more."""
-        return self._engine.stats()
+        return self._engine.stats().after(self._earlier)
 
-    def _read(self, events: Any) -> list[Batch]:
+    def __getstate__(self) -> bytes:
+        return bytes(self._encoded())
+
+    def __setstate__(self, state: bytes) -> None:
+        self._resume(state, "the pickled monitor")
+
+    def _encoded(self) -> bytearray:
+        whole = saved.Saved(
+            name=self._name,
+            settings=saved.settings_of(self._stream),
+            history_mb=self._history.megabytes,
+            kind=self._kind,
+            rows=self._reader.rows,
+            incidents=self._history.ledger.incidents(),
+            totals=self.stats().totals(),
+            snapshot=snapshot_of(self._engine),
+        )
+        return saved.encode(whole)
+
+    def _resume(self, data: bytes, source: str) -> None:
+        with saved.refusal_named(source):
+            whole = saved.decode(data)
+            stream = msgspec.convert(whole.settings, Stream)
+            self._start(stream, whole.name, whole.history_mb, whole.rows)
+            restore(self._engine, whole.snapshot)
+        self._kind, self._earlier = whole.kind, whole.totals
+        self._history.resume(whole.incidents, has_lost_rows=whole.rows > 0)
+
+    def _take(self, events: Any, trace: bool) -> Iterable[Judged]:
+        self.alerts = []
+        batches, self._kind = self._read(events)
+        self.rejections = [rejection for batch in batches for rejection in batch.rejections]
+        refused = [rejection for rejection in self.rejections if rejection.whole]
+        if len(refused) > 1 and not any(map(len, batches)):
+            raise InputError(f"no event could be read: {refused[0].detail}")
+        self._history.make_room()
+        for batch in batches:
+            self._history.summary.add_events(batch)
+        batches = in_time_order(self._stream, batches)
+        return (judged for batch in batches for judged in self._engine.take(batch, trace))
+
+    def _note(self, results: Iterable[Judged]) -> None:
+        self.alerts = []
+        for judged in results:
+            self.alerts += judged.alerts
+            self._history.add(judged)
+
+    def _read(self, events: Any) -> tuple[list[Batch], FrameKind]:
         if isinstance(events, str | bytes | PathLike):
             raise InputError("give events, not text or a path; `stream-outliers scan` reads files")
         if isinstance(events, Mapping):
             if events and all(_is_column(cells) for cells in events.values()):
-                return self._reader.read_columns(events)
-            return self._reader.read_records([events])
+                return self._reader.read_columns(events), "columns"
+            return self._reader.read_records([events]), "records"
+        events = as_table(events, kind := kind_of(events))
         if hasattr(events, "columns"):
-            return self._reader.read_columns(events)
-        if hasattr(events, "to_frame"):
-            return self._reader.read_columns(events.to_frame(events.name or "value"))
+            return self._reader.read_columns(events), kind or "arrow"
         if not isinstance(events, np.ndarray):
             events = list(events)
             if not events or any(isinstance(event, Mapping) for event in events):
-                return self._reader.read_records(events)
-        return self._reader.read_columns(self._columns(np.asarray(events)))
+                return self._reader.read_records(events), "records"
+        return self._reader.read_columns(self._columns(np.asarray(events))), "columns"
 
     def _columns(self, array: np.ndarray) -> dict[str, np.ndarray]:
         if array.dtype.names:

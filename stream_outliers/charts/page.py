@@ -7,6 +7,7 @@ import secrets
 import zlib
 from collections.abc import Iterable
 from functools import cache
+from html import escape
 from importlib.resources import files
 from pathlib import Path
 from typing import Literal
@@ -18,6 +19,7 @@ from stream_outliers.errors import InputError, RunError
 View = Literal["scan", "live", "explore"]
 
 _IMPORT = re.compile(r'(?<= from ")\.\.?/[\w./]+\.js(?=";)')
+_CHARSET = '<meta charset="utf-8">'
 
 # Plotly writes style sheets of its own. With no address to fetch from, a style can leak nothing.
 _DOCUMENT = """\
@@ -59,6 +61,17 @@ def render_page(view: View, data: object = None, blocks: Iterable[bytes] = ()) -
             f'<script type="text/plain" class="block">{_packed(block)}</script>' for block in blocks
         ),
     ).encode()
+
+
+def in_frame(page: str, height: int) -> str:
+    """A page for use inside another, which it can neither read nor restyle."""
+    # Without a base of its own, a link within the page would lead to the one around it.
+    page = page.replace(_CHARSET, f'{_CHARSET}<base href="about:srcdoc">', 1)
+    return (
+        f'<iframe title="stream-outliers report" sandbox="allow-scripts" srcdoc="{escape(page)}" '
+        f'style="width: 100%; height: {escape(str(height))}px; border: 1px solid #8884; '
+        'box-sizing: border-box"></iframe>'
+    )
 
 
 def check_writable(path: str) -> None:

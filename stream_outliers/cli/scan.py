@@ -58,7 +58,7 @@ def scan(
         display = outputs.enter_context(Display())
         job = Scan(stream, show, display.progress, label)
         if report:
-            from stream_outliers.offline.report import ScanReport
+            from stream_outliers.results.report import ScanReport
 
             job.report = outputs.enter_context(
                 ScanReport(report, stream.timezone, float(stream.every or 0))

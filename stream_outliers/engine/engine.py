@@ -13,7 +13,7 @@ from stream_outliers.batch import Batch
 from stream_outliers.config.stream import Stream
 from stream_outliers.detectors.contract import YOUNG_EVENTS
 from stream_outliers.engine.incidents.expectation import Expectation
-from stream_outliers.engine.incidents.fleet import Fleet
+from stream_outliers.engine.incidents.fleet import Fleet, SavedFleet
 from stream_outliers.engine.keys.memory import MemoryBudget
 from stream_outliers.engine.scoring.arrivals import Arrivals, PlacedAlert
 from stream_outliers.engine.scoring.scorer import Scorer
@@ -114,6 +114,13 @@ class Engine:
 
         self.drop(partition)
         return Loader(self._state, partition, done)
+
+    def save_fleet(self) -> SavedFleet:
+        """What no partition's snapshot holds. It is of use only beside all of them."""
+        return self._fleet.saved(self._state.stats.events)
+
+    def load_fleet(self, saved: SavedFleet) -> None:
+        self._fleet.restore(saved, self._state.stats.events)
 
     def drop(self, partition: int) -> None:
         """Forget a partition. Its incidents go on with whoever takes it over."""

@@ -1,7 +1,18 @@
 """What an engine has seen and holds, for metrics and summaries."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
+from itertools import takewhile
+from typing import Self
+
+from msgspec import Struct
+
+
+class Totals(Struct, frozen=True):
+    """The part of `EngineStats` that adds up, as it is stored."""
+
+    counts: dict[str, int] = {}
+    held_back: dict[tuple[str, str], int] = {}
 
 
 @dataclass
@@ -32,3 +43,14 @@ class EngineStats:
     in_open_windows: int = 0  # events, once the input has ended
     memory_bytes: int = 0
     scores: dict[str, float] = field(default_factory=dict)  # of open incidents that have events
+
+    def totals(self) -> Totals:
+        names = takewhile(lambda name: name != "held_back", (each.name for each in fields(self)))
+        return Totals({name: int(getattr(self, name)) for name in names}, dict(self.held_back))
+
+    def after(self, earlier: Totals) -> Self:
+        """These figures, counted on from those of an engine that went before."""
+        stats = replace(self, held_back=self.held_back + Counter(earlier.held_back))
+        for name, count in self.totals().counts.items():
+            setattr(stats, name, count + earlier.counts.get(name, 0))
+        return stats

@@ -22,20 +22,20 @@ log = logging.getLogger(__name__)
 class ObjectReader:
     """Makes the same choices as for a file. Positions count on from one call to the next."""
 
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: Reading, rows: int = 0) -> None:
         self._choices = Choices()
         self._documents = DocumentReader(reading, self._choices)
         ratio_of = self._documents.roles.ratio_of
         wanted = [name for name in reading.fields or reading.sum if name not in reading.tallies]
         self._unchecked = [name for name in wanted if not ratio_of(name)]
-        self._rows = 0
+        self.rows = rows  # read so far
 
     def read_records(self, records: Iterable[Mapping[str, Any]]) -> list[Batch]:
         """Dicts, each read as a JSON message is."""
         records = list(records)
-        first = self._rows
-        self._rows += len(records)
-        return self._documents.read(range(first, self._rows), lambda at: records[at - first])
+        first = self.rows
+        self.rows += len(records)
+        return self._documents.read(range(first, self.rows), lambda at: records[at - first])
 
     def read_columns(self, table: Any) -> list[Batch]:
         """A mapping of equally long arrays, or a pandas, Polars or Arrow table."""
@@ -43,10 +43,10 @@ class ObjectReader:
             arrow = pa.table(self._arrays(table) if hasattr(table, "items") else table)
         except (pa.ArrowException, TypeError, ValueError) as error:
             raise InputError(f"cannot read the columns: {error}") from None
-        first = self._rows
-        self._rows += arrow.num_rows
+        first = self.rows
+        self.rows += arrow.num_rows
         cells = flat_columns(arrow)
-        batches = self._documents.read_columns(cells, np.arange(first, self._rows))
+        batches = self._documents.read_columns(cells, np.arange(first, self.rows))
         if self._documents.roles.pair(cells) is None:
             self._warn_of_absent_fields(cells)
         return list(oldest_first(iter(batches), "the table", self._choices))

@@ -12,7 +12,7 @@ import msgspec
 from stream_outliers.alert import Alert
 from stream_outliers.errors import InputError
 from stream_outliers.incident import Incident
-from stream_outliers.offline.summary import counted
+from stream_outliers.results.summary import counted
 from stream_outliers.text import printable
 
 _WIDEST_COLUMN = 32

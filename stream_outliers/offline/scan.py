@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
 from stream_outliers.alert import Alert
@@ -13,12 +14,12 @@ from stream_outliers.formats.choices import Choices
 from stream_outliers.formats.files import read_file
 from stream_outliers.offline.labels import LabelledRows, read_labelled
 from stream_outliers.offline.scores import ScoresFile
-from stream_outliers.offline.summary import Summary
+from stream_outliers.results.summary import Summary
 from stream_outliers.windows.local import local_stream, look_for_disorder
 from stream_outliers.windows.watcher import Judged
 
 if TYPE_CHECKING:
-    from stream_outliers.offline.report import ScanReport
+    from stream_outliers.results.report import ScanReport
 
 
 @dataclass
@@ -54,7 +55,9 @@ class Scan:
         if self.report:
             self.report.note(name, lines[1:], summary.rows_rejected)
             if labelled.keys:
-                self.report.compare(name, labelled)
+                from stream_outliers.offline.verdicts import judge  # a plain scan starts without it
+
+                self.report.compare(name, partial(judge, labelled))
         return lines
 
     @property

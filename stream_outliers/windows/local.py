@@ -10,6 +10,7 @@ from stream_outliers.alert import Alert
 from stream_outliers.batch import Batch
 from stream_outliers.config.stream import Stream
 from stream_outliers.engine.engine import Engine, EngineStats, MemoryBudget
+from stream_outliers.formats.batches.merging import merged
 from stream_outliers.formats.choices import Choices
 from stream_outliers.windows import clock
 from stream_outliers.windows.cells import no_cells
@@ -21,14 +22,17 @@ from stream_outliers.windows.watcher import Judged, Watcher, with_splitters
 _LOOK_AHEAD_VALUES = 20_000_000
 _UNSORTED = 0.1  # of the events are late
 
+Holder = Engine | Splitter | Watcher  # of state that can be saved
+
 
 class LocalEvents:
     def __init__(self, stream: Stream, file: str) -> None:
-        self._engine = engine = Engine(stream, file=file)
+        self.engine = engine = Engine(stream, file=file)
+        self.holders: list[Holder] = [engine]
         self.stats, self.open_incidents = engine.stats, engine.open_incidents
 
     def take(self, batch: Batch, trace: bool = False) -> Iterator[Judged]:
-        engine = self._engine
+        engine = self.engine
         alerts, found = engine.trace(batch) if trace else (engine.process(batch), None)
         yield Judged(batch, found, alerts + engine.tick(0.0, ()))
 
@@ -43,6 +47,8 @@ class LocalWindows:
         budget = MemoryBudget()
         self._splitter = Splitter(stream, budget, waits_for_all=is_unsorted)
         self._watcher = Watcher(stream, file, budget)
+        self.engine = self._watcher.engine
+        self.holders: list[Holder] = [self._splitter, self._watcher]
         self._has_ended = False
 
     def take(self, batch: Batch, trace: bool = False) -> Iterator[Judged]:
@@ -114,3 +120,11 @@ def look_for_disorder(
     if is_unsorted := late > _UNSORTED * events:
         choices.tell("the rows are not in the order of time, so all are read before any is judged")
     return chain(held, batches), is_unsorted
+
+
+def in_time_order(stream: Stream, batches: list[Batch]) -> list[Batch]:
+    """For a table that is not the last, so that its windows cannot all wait for the end."""
+    if not look_for_disorder(stream, iter(batches), Choices(quiet=True))[1]:
+        return batches
+    whole = merged(batches)
+    return [whole.take(np.argsort(whole.times, kind="stable"))]

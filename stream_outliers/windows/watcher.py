@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 _KEYS_SHARE, _CELLS_SHARE = 0.6, 0.1  # of the budget
 _SPARE_GROUPS = 1024  # whose intervals are remembered, though they have gone or found no room
-_NO_WINDOWS = Batch((), np.zeros((0, 0)), np.zeros(0), [], *np.zeros((3, 0), np.int64))
+NO_WINDOWS = Batch((), np.zeros((0, 0)), np.zeros(0), [], *np.zeros((3, 0), np.int64))
 
 
 class Judged(NamedTuple):
@@ -68,6 +68,10 @@ class Watcher:
         self._parts = snapshots.Parts(self._merger, self._rounds, self._series)
         self._memory.use(0)
         self.retune(self.stream)
+
+    @property
+    def engine(self) -> Engine:
+        return self._engine
 
     @property
     def stream(self) -> Stream:
@@ -109,7 +113,7 @@ class Watcher:
                 batch = self._judge.batch(rows, self._most_keys)
                 self._stats.windows += len(batch)
                 if rows.expired:
-                    yield Judged(_NO_WINDOWS, None, self._told(self._engine.forget(rows.expired)))
+                    yield Judged(NO_WINDOWS, None, self._told(self._engine.forget(rows.expired)))
                 if not standing.is_live:
                     is_history = batch.times <= self._live_from()
                     yield self._run(batch.take(is_history), trace, replay=True)
@@ -196,7 +200,7 @@ class Watcher:
     def _go_live(self) -> Judged:
         """What the history has left open is news."""
         self.standing.is_live = True
-        return Judged(_NO_WINDOWS, None, self.open_incidents(0))
+        return Judged(NO_WINDOWS, None, self.open_incidents(0))
 
     def _told(self, alerts: list[Alert]) -> list[Alert]:
         return list(map(self._as_sent, alerts)) if self.standing.is_live else []

@@ -14,7 +14,7 @@ from stream_outliers.cli.evaluate import evaluate
 from stream_outliers.cli.scan import scan
 from stream_outliers.engine.engine import Engine, Trace
 from stream_outliers.errors import InputError
-from stream_outliers.offline.report import ScanReport, layout
+from stream_outliers.results.report import ScanReport, layout
 from tests.events import START, batch_of, noise, stream_of
 from tests.pages.looking import (
     HOSTILE,

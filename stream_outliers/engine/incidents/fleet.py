@@ -3,6 +3,7 @@
 from collections import Counter, OrderedDict
 
 import numpy as np
+from msgspec import Struct
 from msgspec.structs import replace
 
 from stream_outliers.alert import MOST_KEYS_NAMED, Alert, closed, digest, escalated
@@ -15,8 +16,17 @@ _TOGETHER_ROUNDS = 32  # openings are together within this many events for each 
 _REGULAR_EVENTS = 16  # a key with fewer may be a one-off, which is no part of the fleet
 
 
+class SavedFleet(Struct):
+    recent: list[PlacedAlert]  # placed from the moment of saving
+    recent_keys: dict[str | None, int]
+    members: set[str]
+    critical: set[str]
+    ends_below: float
+    open: Alert | None
+
+
 class Fleet:
-    """Watches a worker's alerts go by. Best effort: none of this is saved."""
+    """Watches a worker's alerts go by. It spans partitions, so the daemon saves none of it."""
 
     def __init__(self, keys: KeyTable) -> None:
         self._keys = keys
@@ -55,6 +65,18 @@ class Fleet:
         self.open, self._members = None, set()
         time = max(filter(None, [latest.time, last.time]), default=None)
         return [replace(closed(latest, last.outcome or "recovered"), time=time)]
+
+    def saved(self, now: int) -> SavedFleet:
+        recent = [(int(place) - now, alert) for place, alert in self._recent.values()]
+        members, critical = set(self._members), set(self._critical)
+        keys = dict(self._recent_keys)
+        return SavedFleet(recent, keys, members, critical, self._ends_below, self.open)
+
+    def restore(self, saved: SavedFleet, now: int) -> None:
+        self._recent = OrderedDict((a.incident, (now + place, a)) for place, a in saved.recent)
+        self._recent_keys = Counter(saved.recent_keys)
+        self._members, self._critical = saved.members, saved.critical
+        self._ends_below, self.open = saved.ends_below, saved.open
 
     def _note_critical(self, alert: Alert) -> list[Alert]:
         if alert.incident in self._members:

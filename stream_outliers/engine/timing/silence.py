@@ -80,7 +80,8 @@ class Silence:
         alerts += self._prolong(readings)
         if expired:
             state.stats.expired += expired
-            alerts += [(state.stats.events, alert) for alert in state.give_up(found[1, :expired])]
+            closed = state.give_up(self._oldest_first(found[1, :expired]))
+            alerts += [(state.stats.events, alert) for alert in closed]
         return alerts
 
     @property
@@ -109,7 +110,7 @@ class Silence:
     def _prolong(self, readings: Floats) -> list[PlacedAlert]:
         """Make the silences that have lasted critical, and note when the others will have."""
         state, records = self._state, self._state.keys.records
-        slots = np.flatnonzero(records["silent"] & ~records["long_silent"])
+        slots = self._oldest_first(np.flatnonzero(records["silent"] & ~records["long_silent"]))
         keys, patience = records[slots], np.empty(len(slots))
         measure_patience(keys, float(state.stream.min_silence), patience)
         long = np.array([long_silence(each) for each in patience.tolist()])
@@ -121,6 +122,10 @@ class Silence:
             for slot, seconds in zip(lasted.tolist(), long[np.isin(slots, lasted)], strict=True)
             for alert in state.incidents.prolong_silence(slot, seconds)
         ]
+
+    def _oldest_first(self, slots: Ints) -> Ints:
+        """By their last events, since loading a snapshot can change the order of slots."""
+        return slots[np.argsort(self._state.keys.records["touched"][slots])]
 
     def _has_moved(self, slot: int) -> bool:
         """Has the key reported since, on another partition? Then it is not awaited here."""

@@ -105,7 +105,8 @@ export class KeyBrowser {
       const lowest = row.offsetTop + row.offsetHeight - list.clientHeight;
       list.scrollTop = clamp(list.scrollTop, lowest, row.offsetTop - 30);
     }
-    this.view.scrollIntoView();
+    // Within a notebook, the notebook itself must stay where it is.
+    this.view.scrollIntoView({ container: parent === window ? "all" : "nearest" });
   }
 
   /** The entry of the incident that the address names, or else that of its key. */

@@ -77,7 +77,7 @@ async function showChosen() {
     target,
     chart,
     streams.length > 1 && entry.key !== null && streamName(entry.stream),
-    entry.events ? plural(entry.events, pageData.noun) : "many keys together",
+    entry.events || entry.key !== null ? plural(entry.events, pageData.noun) : "many keys together",
     plural(incidents, "incident"),
     incidents > chart.incidents.length && `the worst ${count(chart.incidents.length)} are shown`,
     chart.missedLeftOut > 0 && `the last ${count(chart.missedLeftOut)} missed are not listed`,

@@ -1,4 +1,4 @@
-"""What a scan of one file came to."""
+"""What the scan of one file, or a monitor's input, came to."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -9,6 +9,7 @@ from stream_outliers.config.stream import Stream
 from stream_outliers.engine.engine import EngineStats
 from stream_outliers.formats import names
 from stream_outliers.formats.choices import listing
+from stream_outliers.formats.reasons import MAX_NAMES
 
 
 @dataclass
@@ -28,9 +29,11 @@ class Summary:
 
     def add_events(self, batch: Batch) -> None:
         self.events += len(batch)
-        self.fields.update(batch.fields)
-        for name in {name for name in batch.fields if "=" in name} - self.shares:
-            self.shares.update([name] * bool(batch.values[:, batch.fields.index(name)].any()))
+        if len(self.fields) < MAX_NAMES:  # an endless input may bring ever new ones
+            self.fields.update(batch.fields)
+            for name in {name for name in batch.fields if "=" in name} - self.shares:
+                if batch.values[:, batch.fields.index(name)].any():
+                    self.shares.add(name)
         for rejection in batch.rejections:
             self.rejected[rejection.whole, rejection.reason] += 1
             self.examples.setdefault((rejection.whole, rejection.reason), rejection)

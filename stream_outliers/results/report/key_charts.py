@@ -7,9 +7,9 @@ import numpy as np
 from stream_outliers.charts.shapes import SCORE_DECIMALS, KeyChart, Series
 from stream_outliers.charts.thinning import Pile, Points
 from stream_outliers.incident import Incident
-from stream_outliers.offline.report.layout import Layout, Tally
-from stream_outliers.offline.report.spool import Spool
-from stream_outliers.offline.report.verdicts import Verdicts
+from stream_outliers.results.report.layout import Layout, Tally
+from stream_outliers.results.report.spool import Spool
+from stream_outliers.results.report.verdicts import Verdicts
 
 MOST_INCIDENTS_OF_A_KEY = 1_000
 

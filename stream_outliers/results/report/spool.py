@@ -15,7 +15,7 @@ _BYTES_IN_MEMORY = 64 << 20
 class Events(NamedTuple):
     """Scored events of one batch."""
 
-    key: Ints  # the key's number in the report
+    key: Ints  # the key's number, in a piece or in the report
     time: Floats
     position: Ints
     score: Floats

@@ -4,7 +4,7 @@ import numpy as np
 
 from stream_outliers.arrays import Flags, Ints
 from stream_outliers.charts.thinning import POINTS_PER_BUCKET
-from stream_outliers.offline.report.spool import Events, Spool
+from stream_outliers.results.report.spool import Events, Spool
 
 MAX_KEYS = 5_000
 POINTS = 1_000_000

@@ -1,8 +1,7 @@
 """Labelled events as found or missed, and incidents as false, just as `evaluate` counts them."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -12,15 +11,7 @@ from stream_outliers.incident import Incident, Moment
 from stream_outliers.offline.accuracy import labelled_runs, match_events
 from stream_outliers.offline.evaluate import UNLABELLED_REASONS
 from stream_outliers.offline.labels import LabelledRows
-
-
-@dataclass
-class Verdicts:
-    """Those on one key."""
-
-    labelled: list[LabelledEvent] = field(default_factory=list)
-    on_incidents: dict[str, Literal["found", "false"]] = field(default_factory=dict)
-    counts: Counter[str] = field(default_factory=Counter)  # of found, missed and false
+from stream_outliers.results.report.verdicts import Verdicts
 
 
 def judge(labelled: LabelledRows, incidents: Iterable[Incident]) -> dict[str | None, Verdicts]:

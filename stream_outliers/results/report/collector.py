@@ -1,7 +1,7 @@
-"""Collects what `scan` saw, and writes the page."""
+"""Collects what was scored, and makes the page."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable
 from contextlib import closing
 from functools import lru_cache
 from typing import Self
@@ -14,69 +14,52 @@ from stream_outliers.batch import Batch
 from stream_outliers.charts.page import check_writable, render_page, write_page
 from stream_outliers.charts.shapes import SCORE_DECIMALS, KeyChart
 from stream_outliers.engine.engine import Trace
-from stream_outliers.incident import Incident
-from stream_outliers.offline.labels import LabelledRows
-from stream_outliers.offline.report.key_charts import KeyCharts
-from stream_outliers.offline.report.layout import Layout, Tally
-from stream_outliers.offline.report.spool import Events, Spool
-from stream_outliers.offline.report.verdicts import Verdicts, judge
+from stream_outliers.incident import Incident, Ledger
+from stream_outliers.results.report.key_charts import KeyCharts
+from stream_outliers.results.report.layout import Layout, Tally
+from stream_outliers.results.report.piece import Piece
+from stream_outliers.results.report.spool import Spool
+from stream_outliers.results.report.verdicts import Verdicts
 from stream_outliers.text import natural
-from stream_outliers.windows.groups import groups_in
+
+Judge = Callable[[list[Incident]], dict[str | None, Verdicts]]
 
 
-class ScanReport:
-    """A context manager that takes scored batches, and writes the page on a normal exit."""
+class Collector:
+    """Takes the scored rows and the incidents of any streams. Close it."""
 
-    def __init__(self, path: str, zone: str = "UTC", window: float = 0.0) -> None:
-        check_writable(path)
-        self._path, self._zone, self._window = path, zone, window
+    def __init__(self, zone: str = "UTC", window: float = 0.0) -> None:
+        self._zone, self._window = zone, window
         self._groups: dict[int, int] = {}  # of peers, by member
         self._spool = Spool()
         self._numbers: dict[tuple[str, str | None], int] = {}
-        self._incidents: dict[str, dict[str, Incident]] = defaultdict(dict)  # by stream and id
-        self._fleets: dict[str, Incident] = {}  # each stream's latest
+        self.ledgers: dict[str, Ledger] = defaultdict(lambda: Ledger(zone))  # by stream
         self._verdicts: dict[int, Verdicts] = defaultdict(Verdicts)
         self._has_labels = False
         self._notes: list[tuple[str, str]] = []
         self._failures: list[str] = []
         self._rejected = 0
 
-    def __enter__(self) -> Self:
-        return self
+    def close(self) -> None:
+        self._spool.close()
 
-    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
-        with closing(self._spool):
-            if failure is None:
-                write_page(self._path, self._page())
-
-    def add(self, stream: str, batch: Batch, trace: Trace, alerts: Iterable[Alert]) -> None:
-        rows = []
+    def add(self, stream: str, batch: Batch, trace: Trace, alerts: list[Alert]) -> None:
         for alert in alerts:
-            self._follow(stream, alert)
-            if alert.status != "resolved" and alert.source.row is not None:
-                rows.append(alert.source.row)
-        if not len(batch):
-            return
-        for member, group in groups_in(batch).items():
-            self._groups[self._number(stream, member)] = self._number(stream, group)
-        codes, inverse = np.unique(batch.key_codes, return_inverse=True)
-        numbers = [self._number(stream, batch.keys[code]) for code in codes.tolist()]
-        events = Events(
-            key=np.array(numbers, np.int64)[inverse],
-            time=batch.times,
-            position=batch.positions,
-            score=trace.score,
-            alerted=np.isin(batch.positions, rows),
-            values=trace.values,
-            low=trace.low,
-            high=trace.high,
-        )
-        self._spool.append(trace.fields, events)
+            self.ledgers[stream].follow(alert)
+        if len(batch):
+            self.draw(stream, Piece.of(batch, trace, alerts))
 
-    def compare(self, stream: str, labelled: LabelledRows) -> None:
+    def draw(self, stream: str, piece: Piece) -> None:
+        for member, group in piece.groups.items():
+            self._groups[self._number(stream, member)] = self._number(stream, group)
+        codes, inverse = np.unique(piece.events.key, return_inverse=True)
+        numbers = np.array([self._number(stream, piece.keys[code]) for code in codes.tolist()])
+        self._spool.append(piece.fields, piece.events._replace(key=numbers[inverse]))
+
+    def compare(self, stream: str, judge: Judge) -> None:
         """Hold a whole file's incidents against its labels."""
         self._has_labels = True
-        for key, verdicts in judge(labelled, self._incidents[stream].values()).items():
+        for key, verdicts in judge(self.ledgers[stream].incidents()).items():
             self._verdicts[self._number(stream, key)] = verdicts
 
     def note(self, stream: str, notes: list[str], rejected: int) -> None:
@@ -88,23 +71,13 @@ class ScanReport:
         """A file could not be scanned to its end."""
         self._failures.append(why)
 
-    def _follow(self, stream: str, alert: Alert) -> None:
-        if incident := self._incidents[stream].get(alert.incident):
-            incident.follow(alert)
-        else:
-            incident = self._incidents[stream][alert.incident] = Incident.of(alert, self._zone)
-        if incident.reason == "fleet":
-            self._fleets[stream] = incident
-        elif stream in self._fleets:
-            self._fleets[stream].enlist(alert)
-
     def _number(self, stream: str, key: str | None) -> int:
         return self._numbers.setdefault((stream, key), len(self._numbers))
 
-    def _page(self) -> bytes:
+    def page(self) -> bytes:
         incidents: dict[int, list[Incident]] = {}  # of each key, worst first
-        for stream, by_id in self._incidents.items():
-            for incident in sorted(by_id.values(), key=Incident.gravity, reverse=True):
+        for stream, ledger in self.ledgers.items():
+            for incident in sorted(ledger.incidents(), key=Incident.gravity, reverse=True):
                 incidents.setdefault(self._number(stream, incident.key), []).append(incident)
         names = list(self._numbers)
         tally = Tally(self._spool, len(names))
@@ -157,3 +130,20 @@ class ScanReport:
             return made
 
         return render_page("scan", overview, map(msgspec.json.encode, map(chart, shown)))
+
+
+class ScanReport(Collector):
+    """A context manager that writes the page to a file on a normal exit."""
+
+    def __init__(self, path: str, zone: str = "UTC", window: float = 0.0) -> None:
+        check_writable(path)
+        super().__init__(zone, window)
+        self._path = path
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        with closing(self):
+            if failure is None:
+                write_page(self._path, self.page())

@@ -1,0 +1,1 @@
+"""What scoring came to, for `scan` and the Python interface alike."""
