@@ -15,13 +15,20 @@ PUBLIC = {
     "mitbih": 1.0, "oil3w": 1.0, "tep": 0.5,
 }  # fmt: skip
 # Simulated faults are also put into these: how often over, and the rows of a beat.
-_BACKGROUNDS = {"nab": (2, 0), "cloud": (2, 0), "logan": (1, 0), "mitbih": (2, 100)}
+_BACKGROUNDS = {
+    "nab": (2, 0),
+    "cloud": (2, 0),
+    "logan": (1, 0),
+    "mitbih": (2, 100),
+    "smd": (1, 0),
+    "jumpstarter": (1, 0),
+}
 _SIMULATED_LATE = 16
 _SLOW_TO_SHOW = {"waveform": 80, "telemetry": 40, "textbook": 32}
 _URGENCY = {"nab": 4.0}  # its own scoring counts a miss as far worse than a false alarm
 
 NETS = 4
-LINE = -0.5  # the log odds above which the judge alerts
+LINE = -0.25  # the log odds above which the judge alerts
 
 Curriculum = list[tuple[str, Lesson]]  # by the public set or the family that each comes from
 

@@ -7,7 +7,15 @@ import numpy as np
 from numba import njit
 
 from benchmarks.teaching.lessons import Lesson
-from stream_outliers.detectors.auto.judge import MEAN_WEIGHT, NET, POOLED, UNITS, WORKINGS, log_odds
+from stream_outliers.detectors.auto.judge import (
+    JOINT,
+    MEAN_WEIGHT,
+    NET,
+    POOLED,
+    UNITS,
+    WORKINGS,
+    log_odds,
+)
 from stream_outliers.detectors.auto.question import CIRCUMSTANCES, MEASURES, QUESTION
 from stream_outliers.detectors.auto.views.table import VIEWS
 
@@ -27,11 +35,11 @@ fast = njit(fastmath=True, error_model="numpy", _nrt=False)
 
 
 class Course(NamedTuple):
-    rounds: int = 8  # each finds the bags' highest questions anew
+    rounds: int = 10  # each finds the bags' highest questions anew
     steps: int = 1000
     bags: int = 128
     rate: float = 0.01
-    ridge: float = 1.5e-3
+    ridge: float = 7e-4
     blur: float = 0.1  # noise on what the net is told, so that no fine detail can be relied on
     doubt: float = 0.03  # some labels are wrong, so no single one may cost much
 
@@ -42,14 +50,14 @@ def add_gradient(net, question, workings, slope, gradient, room):
     to_joint, to_pooled, to_response, to_base = room[0], room[1], room[2], room[3]
     slope = np.float32(slope)
     gradient.prior += slope
-    for unit in range(UNITS):
+    to_base[:] = 0
+    for unit in range(JOINT):
         gradient.out[unit] += slope * workings.joint[unit]
         to_joint[unit] = slope * net.out[unit] * (workings.joint[unit] > 0)
         gradient.joint_biases[unit] += to_joint[unit]
-        to_base[unit] = 0
     for place in range(POOLED):
         total, pooled = np.float32(0), workings.pooled[place]
-        for unit in range(UNITS):
+        for unit in range(JOINT):
             gradient.joint[place, unit] += pooled * to_joint[unit]
             total += net.joint[place, unit] * to_joint[unit]
         to_pooled[place] = total

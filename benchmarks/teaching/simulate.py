@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.random import Generator
-from scipy.ndimage import median_filter
+from scipy.ndimage import median_filter, uniform_filter1d
 
 from benchmarks.quality.series import Series
 from benchmarks.teaching import healthy
@@ -31,13 +31,19 @@ _SIGNALS = (
 )
 
 
+def _unheard_of(values: Floats) -> np.ndarray:
+    """Far outside all earlier values. The longer the past, the less far that need be."""
+    low, high = (way.accumulate(values)[:-1] for way in (np.minimum, np.maximum))
+    margin = np.clip(400 / np.arange(1, len(values)), 0.25, 1.5)
+    return np.r_[False, np.maximum(values[1:] - high, low - values[1:]) > margin * (high - low)]
+
+
 def _series(values: Floats, times: Floats, labels: Ints, learning: int = 0) -> Series:
     """Nothing counts in the first rows, in which a routine cannot be known yet."""
     labels[:learning] = UNSURE
-    if values.ndim == 1:  # nor can the first visit to a far level be told from a fault
-        low, high = (way.accumulate(values)[:-1] for way in (np.minimum, np.maximum))
-        first_visit = np.maximum(values[1:] - high, low - values[1:]) > 1.5 * (high - low)
-        labels[1:][first_visit & (labels[1:] == 0)] = UNSURE
+    if values.ndim == 1:  # nor can an unheard-of level or step be told from a fault
+        unheard = _unheard_of(values) | _unheard_of(np.diff(values, prepend=values[0]))
+        labels[unheard & (labels == 0)] = UNSURE
     return Series(values.reshape(len(values), -1), times, labels)
 
 
@@ -158,6 +164,33 @@ def textbook(rng: Generator) -> Series:
     )
 
 
+def beats(rng: Generator) -> Series:
+    """Sharp pulses on a baseline that heaves. One comes early or late, or some fail to come."""
+    n, period = int(ranging(rng, 4000, 16_000)), ranging(rng, 30, 500)
+    count, unevenness = int(2 * n / period), ranging(rng, 0.005, 0.06)
+    lengths = period * np.exp(unevenness * wandering(rng, count, ranging(rng, 1, 8)))
+    odd = np.cumsum(1 + ranging(rng, 1200, 5000, 12) // period).astype(int) + 6
+    odd = odd[odd < n / period - 5]
+    factors = rng.choice([0.6, 0.7, 1.7, 2, 2, 3], len(odd))
+    lengths[odd] *= factors
+    starts, labels = np.r_[0, np.cumsum(lengths)], np.zeros(n, np.int64)
+    beat = np.searchsorted(starts, np.arange(n), "right") - 1
+    values = np.zeros(n)
+    waves = np.c_[rng.uniform(0, 0.45, 4), ranging(rng, 0.012, 0.06, 4), rng.uniform(-0.3, 0.35, 4)]
+    waves[0] = 0.15, max(ranging(rng, 0.01, 0.05), 0.8 / period), 1
+    for at, width, height in waves:
+        values += height * np.exp(-((((np.arange(n) - starts[beat]) / period - at) / width) ** 2))
+    values *= np.exp(ranging(rng, 0.01, 0.12) * wandering(rng, n, 3 * period))
+    heaving = healthy.lagged(wandering(rng, n, 4 * period), period / 2)
+    values += ranging(rng, 0.005, 0.1) * heaving * np.exp(wandering(rng, n, 8 * period) * 0.7)
+    values += ranging(rng, 0.002, 0.03) * jitter(rng, n)
+    for number, factor in zip(odd, factors, strict=True):
+        first, end = int(starts[number] + min(factor, 1) * period), int(starts[number + 2])
+        mark(labels, first, end - first, end - first if abs(factor - 1) > 7 * unevenness else 0)
+    values *= rng.choice([1, 1, 1, -1])
+    return _series(values, healthy.any_clock(rng, n), labels, int(4 * period))
+
+
 def jolted(rng: Generator) -> Series:
     """A quantity that walks in small steps, and now and then takes one that is far larger."""
     n = int(ranging(rng, 2000, 6000))
@@ -173,7 +206,12 @@ def modes(rng: Generator) -> Series:
     """A few exact levels in any order. Its faults are a level between them, and chatter."""
     n, count, stay = int(ranging(rng, 2500, 6000)), rng.integers(2, 5), ranging(rng, 20, 150)
     stays = (stay * rng.uniform(0.4, 1.6, n)).astype(int)
-    values, labels = 1.0 * np.repeat(rng.integers(count, size=n), stays)[:n], np.zeros(n, np.int64)
+    levels, labels = rng.integers(count, size=n), np.zeros(n, np.int64)
+    if maybe(rng, 0.5):  # it rests at one level, and only visits the others
+        levels[::2], levels[1::2] = 0, np.maximum(levels[1::2], 1)
+        stays[::2] = stays[::2] * rng.uniform(0.4, 3, len(stays[::2]))
+        stays[1::2] = 1 + rng.integers(int(ranging(rng, 2, 20)), size=n // 2)
+    values = 1.0 * np.repeat(levels, stays)[:n]
     for start in range(1500, n - 200, 1200):
         rows, between = rng.integers(30, 120), rng.integers(count - 1) + rng.uniform(0.3, 0.7)
         chatter = np.arange(rows) // rng.integers(1, 6) % 2
@@ -409,8 +447,8 @@ def plant(rng: Generator) -> Series:
             )
             table[start : start + rows, column] += size * rng.choice([-1, 1])
             struck = True
-        if struck:
-            mark(labels, start, rows)
+        if struck:  # among many fields, a brief fault in one or two is easily chance
+            mark(labels, start, rows, SOON if rows > 2 * (width - 8) else 0)
     return _series(table, healthy.any_clock(rng, n), labels, 200)
 
 
@@ -433,6 +471,21 @@ def rig(rng: Generator) -> Series:
     table[:, coarse] = np.round(table[:, coarse] / ranging(rng, 1, 4))
     mark(labels, start, n, 200)
     return _series(table, healthy.any_clock(rng, n), labels, 100)
+
+
+def _with_outages(rng: Generator, table: Floats, labels: Ints) -> None:
+    """The same few troubles come again and again, and each strikes a good share of the fields."""
+    n, width = table.shape
+    spreads = np.nanstd(table - uniform_filter1d(np.nan_to_num(table), 200, axis=0), axis=0)
+    struck = rng.random((rng.integers(1, 4), width)) < rng.uniform(0.2, 0.8)
+    signs = rng.choice([1, 1, -1], struck.shape)
+    troubles = struck * signs * spreads * ranging(rng, 0.5, 2, struck.shape)
+    length, size = ranging(rng, 2, 40), ranging(rng, 6, 25)
+    for start in np.sort(rng.integers(700, n - 200, rng.poisson(n / ranging(rng, 900, 4000)))):
+        trouble, rows = rng.choice(troubles), min(rng.geometric(1 / length), 150)
+        if np.count_nonzero(trouble) > 2 and not labels[start - 200 : start + rows + 100].any():
+            table[start : start + rows] += trouble * size * ranging(rng, 0.7, 2)
+            mark(labels, start, rows)
 
 
 def server(rng: Generator) -> Series:
@@ -460,9 +513,12 @@ def server(rng: Generator) -> Series:
             int(ranging(rng, 1, 60)),
         )  # one field's own small troubles
         size = (
-            routine_change(table[:, column], 1, 0) * ranging(rng, 0.5, 4) * rng.choice([1, 1, -1])
+            routine_change(table[:, column], 1, 0) * ranging(rng, 0.5, 6) * rng.choice([1, 1, -1])
         )
         table[start : start + rows, column] += size * np.linspace(1, 0, rows)
+    if maybe(rng, 0.4):
+        _with_outages(rng, table, labels)
+        return _series(table, times, labels, 300)
     before = table.copy()
     for start in np.sort(rng.integers(700, n - 200, rng.poisson(n / 800))):
         rows = int(ranging(rng, 1.5, 150))
@@ -488,22 +544,23 @@ FAMILIES: dict[str, tuple[Family, int, float]] = {
     "outdoors": (_faulty(healthy.outdoors), 100, 0.6),
     "waveform": (_faulty(healthy.waveform), 300, 2.5),
     "telemetry": (_faulty(healthy.telemetry), 200, 1.3),
-    "recurring": (recurring, 130, 1.2),
+    "recurring": (recurring, 160, 1.8),
     "uneventful": (uneventful, 110, 0.15),
-    "routines": (routines, 300, 3.0),
+    "routines": (routines, 400, 4.5),
     "followers": (followers, 130, 0.7),
     "textbook": (textbook, 320, 2.5),
-    "modes": (modes, 70, 0.6),
+    "beats": (beats, 160, 0.9),
+    "modes": (modes, 130, 1.0),
     "jolted": (jolted, 60, 0.3),
     "young": (young, 400, 0.4),
     "drifting": (drifting, 80, 0.3),
     "shift work": (shift_work, 170, 1.0),
     "footfall": (footfall, 70, 1.0),
     "cycling": (cycling, 90, 0.6),
-    "failures": (failures, 40, 0.2),
+    "failures": (failures, 80, 0.3),
     "plant": (plant, 110, 0.8),
-    "rig": (rig, 150, 0.6),
-    "server": (server, 60, 1.0),
+    "rig": (rig, 220, 1.0),
+    "server": (server, 120, 2.0),
 }
 
 
@@ -514,11 +571,15 @@ def simulated(name: str, seed: int) -> Iterator[Series]:
 
 
 def injected(several: list[Series], period: float, seed: int) -> Iterator[Series]:
-    """Real series of one field, with simulated faults beside their own."""
+    """Real series with simulated faults beside their own."""
     rng = np.random.default_rng(seed)
     for values, times, labels in several:
         present = ~np.isnan(values[:, 0])
-        if present.sum() > 1500:
+        if values.shape[1] > 1:
+            table, both = values.copy(), UNSURE * (labels != 0)
+            _with_outages(rng, table, both)
+            yield _series(table, times, both, 700)
+        elif present.sum() > 1500:
             signal = Signal(values[present, 0], times[present], period)
             both = with_faults(rng, signal, labels[present])
             both[labels[present] != 0] = UNSURE

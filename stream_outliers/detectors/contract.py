@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_outliers.arrays import Bytes, Flags, Floats, Ints
+from stream_outliers.arrays import Bits, Flags, Floats, Ints
 from stream_outliers.records import NOTHING, record_type
 
 # No windowed detector judges a key's first events, so until then a key needs no windows.
@@ -15,9 +15,12 @@ RANGE_IN_SDS = 4.65  # from the 1st to the 99th percentile of Gaussian values
 
 BRIEF = 4  # a span up to this is about the present, and cannot be the echo of an earlier fault
 BY_CALENDAR, BY_RELATION = range(2)  # the steady expectations
-UNSETTLED = 1  # a field's last few dozen values, or its share of time running, are not as usual
-AT_REST = 2  # it often runs, and now does not
-ADOPTED = 4  # its fault has lasted, and is what is expected from now on
+
+# A field's condition. The first six say how its last few dozen values are not as usual.
+OFF_LEVEL, ROUGHER, CALMER, MISSHAPEN, LONG_MISSHAPEN, OFF_DUTY = 1, 2, 4, 8, 16, 32
+AT_REST = 64  # it often runs, and now does not
+WILD = 128  # its tails are heavy, and this is a lone value in one of them
+ADOPTED = 256  # its fault has lasted, and is what is expected from now on
 
 
 class Runs(NamedTuple):
@@ -60,7 +63,7 @@ class Verdicts(NamedTuple):
     usual: Floats  # what the detail's measure usually is, if not the middle of its range
     rest: Floats  # the level up to which the most blamed field is as good as at rest
     steady: Floats  # (rows, fields, 2), for every row: expectations that a fault is slow to move
-    condition: Bytes  # (rows, fields), for every row: the bits from UNSETTLED on
+    condition: Bits  # (rows, fields), for every row: the bits from OFF_LEVEL on
 
 
 def blank_verdicts(rows: int, width: int) -> Verdicts:
@@ -77,7 +80,7 @@ def blank_verdicts(rows: int, width: int) -> Verdicts:
         np.full(rows, np.nan),
         np.full(rows, np.nan),
         np.full((rows, width, 2), np.nan),
-        np.zeros((rows, width), np.uint8),
+        np.zeros((rows, width), np.uint16),
     )
 
 

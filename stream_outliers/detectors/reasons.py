@@ -6,6 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stream_outliers.detectors.contract import (
+    CALMER,
+    LONG_MISSHAPEN,
+    MISSHAPEN,
+    OFF_DUTY,
+    OFF_LEVEL,
+    ROUGHER,
+)
+
 POINT, CONTEXTUAL, COLLECTIVE = range(3)
 KINDS = ("point", "contextual", "collective")
 
@@ -52,6 +61,9 @@ class Reason(IntEnum):
     LASTING_SHARE = 28
     PEERS = 29
     LASTING_PEERS = 30
+    SPREAD_FALLS = 31
+    STEP_HOME = 32
+    JUMP_HOME = 33
 
     @property
     def label(self) -> str:
@@ -70,6 +82,8 @@ class Meaning(NamedTuple):
     stays_contextual: bool = False  # however long it lasts
     told_as: Reason | None = None  # where only the sentence or `direction` differs
     plainly: Reason = Reason.EXTREME  # if the verdict passes to another field that is out of range
+    shown_by: int = 0  # the conditions of a field in which a change of pattern goes on
+    homeward: bool = False  # a move to the field's usual level, which it need not undo
 
 
 _IS = "{name} is {value}, "
@@ -82,19 +96,30 @@ _OFF_SCHEDULE = Meaning(
 )
 
 
-def _pattern(sentence: str, outside: str = "") -> Meaning:
-    return Meaning(COLLECTIVE, "{name} " + sentence, BY_SIZE_ALONE, outside, ENDS_BY_PATTERN)
+def _pattern(sentence: str, shown_by: int, outside: str = "") -> Meaning:
+    told = Meaning(COLLECTIVE, "{name} " + sentence, BY_SIZE_ALONE, outside, ENDS_BY_PATTERN)
+    return told._replace(shown_by=shown_by)
 
 
 def _duty(sentence: str, told_as: Reason | None = Reason.DUTY_CYCLE) -> Meaning:
-    return Meaning(
-        COLLECTIVE, "{name} " + sentence, BY_NOTHING, "", ENDS_BY_PATTERN, told_as=told_as
-    )
+    return _pattern(sentence, OFF_DUTY)._replace(direction=BY_NOTHING, told_as=told_as)
+
+
+def _homeward(meaning: Meaning, told_as: Reason) -> Meaning:
+    return meaning._replace(ends_by=ENDS_BY_FLAGS, told_as=told_as, homeward=True)
+
+
+_UNEXPECTED = Meaning(
+    CONTEXTUAL, _IS + "but {expected} was expected from its last readings", outside="value"
+)
+_STEP = Meaning(COLLECTIVE, _AVERAGES + "after {usual} just before", BY_MEASURED, "measured")
+_VARIES = "now varies by {measured}, but usually by {usual}"
 
 
 def _of_windows(kind: int, sentence: str, told_as: Reason | None = None) -> Meaning:
     """The further words are those of engine/scoring/window_notes.py."""
-    return Meaning(kind, sentence, BY_MEASURED, "", ENDS_BY_CONDITION, kind == CONTEXTUAL, told_as)
+    told = Meaning(kind, sentence, BY_MEASURED, "", ENDS_BY_CONDITION, kind == CONTEXTUAL, told_as)
+    return told._replace(shown_by=OFF_LEVEL)
 
 
 MEANINGS = {
@@ -102,9 +127,9 @@ MEANINGS = {
     Reason.EXTREME: Meaning(POINT, _IS + "but is usually {expected}", outside="value"),
     Reason.LIMIT: Meaning(POINT, _IS + "{side} its limit of {limit}", ends_by=ENDS_BY_FLAGS),
     Reason.ISOLATED: Meaning(POINT, _IS + "unlike any recent reading; it is usually {expected}"),
-    Reason.UNEXPECTED: Meaning(
-        CONTEXTUAL, _IS + "but {expected} was expected from its last readings", outside="value"
-    ),
+    Reason.UNEXPECTED: _UNEXPECTED,
+    Reason.JUMP_HOME: _homeward(_UNEXPECTED, Reason.UNEXPECTED),
+    Reason.STEP_HOME: _homeward(_STEP, Reason.LEVEL_SHIFT),
     Reason.OFF_SCHEDULE: _OFF_SCHEDULE,
     Reason.OFF_WEEK: _OFF_SCHEDULE._replace(
         sentence=_IS + "but is usually {expected} at this time of the week",
@@ -122,9 +147,16 @@ MEANINGS = {
     Reason.OFF_BASELINE: Meaning(
         COLLECTIVE, _AVERAGES + "but the baseline allows {usual}", outside="measured"
     ),
-    Reason.SPREAD_CHANGE: _pattern("now varies by {measured}, but usually by {usual}", "measured"),
-    Reason.SHAPE_CHANGE: _pattern("follows a pattern that it has not shown before"),
-    Reason.ERRATIC: _pattern("is erratic, with jitter of {measured} where up to {high} is usual"),
+    Reason.SPREAD_CHANGE: _pattern(_VARIES, ROUGHER | MISSHAPEN, "measured"),
+    Reason.SPREAD_FALLS: _pattern(_VARIES, CALMER | MISSHAPEN, "measured")._replace(
+        told_as=Reason.SPREAD_CHANGE
+    ),
+    Reason.SHAPE_CHANGE: _pattern(
+        "follows a pattern that it has not shown before", MISSHAPEN | LONG_MISSHAPEN
+    ),
+    Reason.ERRATIC: _pattern(
+        "is erratic, with jitter of {measured} where up to {high} is usual", ROUGHER
+    ),
     Reason.NEW_STATE: Meaning(
         COLLECTIVE, "{name} is at {measured}, between its known states {low} and {high}"
     ),
@@ -196,3 +228,5 @@ def by_reason(pick: Callable[[Meaning], object]) -> np.ndarray:
 KIND_OF_REASON = by_reason(lambda meaning: meaning.kind)
 PLAIN_REASON = by_reason(lambda meaning: meaning.plainly)
 ENDS_BY = by_reason(lambda meaning: meaning.ends_by)
+SHOWN_BY = by_reason(lambda meaning: meaning.shown_by)
+IS_HOMEWARD = by_reason(lambda meaning: meaning.homeward)

@@ -82,6 +82,27 @@ def test_a_compressor_that_runs_for_longer_is_one_incident():
     assert outcomes(alerts) == ["recovered"] and alerts[-1].source.offset > ends[329]
 
 
+@pytest.mark.parametrize(("length", "outcome"), [(900, "recovered"), (3000, "new_baseline")])
+def test_a_change_of_shape_alone_has_not_recovered_while_it_lasts(length, outcome):
+    phase = np.arange(9000) % 20 / 20
+    phase[5000 : 5000 + length] = 0.95 - phase[5000 : 5000 + length]  # the saw turns round
+    alerts = since(
+        1000, alerts_of(30 * np.minimum(phase / 0.8, (1 - phase) / 0.2) + noise(9000) / 2)
+    )
+    assert outcomes(alerts)[0] == outcome
+    assert min(a.source.offset for a in alerts if a.status == "resolved") > 5900
+
+
+def test_a_young_key_that_has_had_some_bursts_is_left_with_no_incident():
+    rng = np.random.default_rng(0)
+    for _ in range(300):
+        values = 50 + rng.random(1400)
+        for start in np.flatnonzero(rng.random(rng.integers(10, 600)) < 1 / 90):
+            values[start : start + rng.choice([1, 3, 5])] += 40
+        alerts = alerts_of(values)
+        assert outcomes(alerts) == ["recovered"] * len(openings(alerts))
+
+
 def test_a_brief_fault_ends_within_hours():
     rows, times = weeks(3)
     values = noise(len(rows)) + 40 * (rows // 4 == 400)

@@ -41,6 +41,17 @@ def test_an_earlier_spike_does_not_excuse_the_next():
     assert opening_rows(alerts_of(values)) == [1000, 2000, 2400, 2800, 3200]
 
 
+def test_a_spike_of_seven_sds_is_found():
+    spiked = (alerts_of([*noise(3000, seed), 57]) for seed in range(20))
+    assert sum(3000 in opening_rows(alerts) for alerts in spiked) >= 18
+
+
+def test_many_fields_that_each_move_a_little_are_a_fault():
+    table = np.random.default_rng(0).standard_t(4, (24, 4000))
+    table[:16, 3000:3005] += 9
+    assert 3000 in opening_rows(alerts_of({f"f{i}": row for i, row in enumerate(table)}))
+
+
 def test_a_usual_value_at_the_wrong_moment_is_contextual():
     values = noise(4000) + 100 * np.sin(ROWS / 20)
     values[3005] += 15
@@ -83,13 +94,13 @@ def test_a_baseline_shift_under_routine_spikes():
     assert only_opening(alerts, 3000, 3024).reason == "level_shift"
 
 
-@pytest.mark.parametrize("period", [100, 250])
+@pytest.mark.parametrize("period", [100, 250, 600])
 def test_a_missed_beat(period):
     rows = np.arange(40 * period)
     beats = 50 * np.exp(-((rows / period % 1 - 0.5) ** 2) * 200)
     beats[30 * period : 31 * period] = 0
     alerts = [a for a in alerts_of(beats + noise(len(rows))) if a.source.offset > 5 * period]
-    assert only_opening(alerts, 30 * period, 31 * period + 32).kind == "collective"
+    assert only_opening(alerts, 30 * period, 31 * period + period // 2).kind == "collective"
 
 
 @pytest.mark.parametrize(
@@ -148,6 +159,19 @@ def test_a_frozen_sensor_opens_as_stuck_and_stays_open():
     alerts = alerts_of([*noise(600), *[50.2] * 3000])
     assert only_opening(alerts, 600, 650).reason == "stuck"
     assert not outcomes(alerts)
+
+
+def test_a_sensor_that_stays_frozen_for_hours_is_critical():
+    alerts = alerts_of([*noise(600), *[50.2] * 100], five_minutes_apart(700))
+    assert (alerts[0].severity, alerts[-1].severity) == ("warning", "critical")
+
+
+def test_a_lone_value_of_a_heavy_tail_wakes_nobody_but_a_second_does():
+    values = np.random.default_rng(0).lognormal(size=6000)
+    values[5000] = 400
+    assert {a.severity for a in alerts_of(values) if a.source.offset >= 5000} == {"warning"}
+    values[5001] = 400
+    assert min(a.source.offset for a in alerts_of(values) if a.severity == "critical") == 5001
 
 
 def test_the_way_back_from_a_fault_is_not_worse():

@@ -68,6 +68,14 @@ def test_a_gross_value_alerts_whatever_the_weights(deaf_judge):
     assert only_opening(alerts_of(values), 2000).reason == "extreme"
 
 
+def test_so_does_a_gross_miss_of_a_close_forecast_but_not_of_a_loose_one(deaf_judge):
+    errors = noise(4000, level=0), np.random.default_rng(0).standard_t(4, 4000)
+    close, loose = (100 * np.sin(np.arange(4000) / 20) + each for each in errors)
+    close[3005], loose[3005] = close[3005] + 15, loose[3005] + 15
+    assert only_opening(alerts_of(close), 3005).reason == "unexpected"
+    assert not alerts_of(loose)
+
+
 def test_scores_stop_at_100():
     assert trace_of([*noise(500), 1e30], sensitivity=4).score[-1] == 100
 

@@ -2,13 +2,14 @@
 
 import numba
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 from stream_outliers.detectors.auto.algebra import invert
 from stream_outliers.detectors.auto.detector import AutoDetector
 from stream_outliers.detectors.auto.references import BLOCKS, quick_log
-from stream_outliers.detectors.auto.views.shapes import nearest_run
+from stream_outliers.detectors.auto.views.shapes import GRAIN, nearest_run
 from stream_outliers.detectors.auto.views.table import View
 from stream_outliers.detectors.contract import Runs, blank_verdicts
 from tests.events import noise
@@ -85,6 +86,13 @@ def test_steps():
         assert reading(field, view) == pytest.approx((now, before), abs=0.05), view
 
 
+def test_coming_home_from_a_rare_level_is_no_step():
+    values = noise(2000)
+    values[-60:-5] += 30
+    [field] = fields_after(values)
+    assert reading(field, View.FALL_4)[1] == pytest.approx(50, abs=0.3)
+
+
 def test_the_forecast_is_within_twice_the_error_of_least_squares():
     values = 20 * np.sin(np.arange(3000) / 3) + noise(3000) / 10
     lags = sliding_window_view(values, 9)
@@ -108,7 +116,8 @@ def test_a_jump_counts_for_more_after_a_calm():
 def test_duty():
     running = np.arange(3003) % 25 < 10
     [field] = fields_after(running * (40 + noise(3003, level=0) / 10))
-    assert (deviation(field, View.HIGH_SPELL), deviation(field, View.LOW_SPELL)) == (3, 0)
+    assert reading(field, View.HIGH_SPELL) == pytest.approx((3, 10), abs=0.1)
+    assert reading(field, View.LOW_SPELL) == pytest.approx((0, 15), abs=0.1)
     assert deviation(field, View.SWITCHES) == np.count_nonzero(np.diff(running[-49:]))
     assert reading(field, View.CYCLE) == pytest.approx((25, 25))
     assert reading(field, View.DUTY) == pytest.approx((40, 40), abs=3)
@@ -133,19 +142,36 @@ def test_nearest_run(count):
     gaps = (
         sliding_window_view(points[: count - 16].astype(float), 16) - points[count - 16 : count]
     ).std(1)
-    assert nearest_run(points, count, 0.0) == pytest.approx(gaps.min(), rel=1e-3)
-    enough = 2 * gaps.min()
-    assert 0.999 * gaps.min() <= nearest_run(points, count, enough) <= enough
+    [grain] = np.zeros(1, GRAIN)
+    for starts in len(gaps), max(len(gaps) // 2, 16):
+        for lane in range(0, 70, 7):
+            grain["lane"], least = lane, gaps[:starts].min()
+            assert nearest_run(points, count, starts, 0.0, grain) == pytest.approx(least, rel=1e-3)
+            assert (
+                0.999 * least <= nearest_run(points, count, starts, 2 * least, grain) <= 2 * least
+            )
 
 
 def test_shapes_at_three_grains():
     values = np.sin(np.arange(1024) / 5) + noise(1024) / 100
-    values[-200:] = 50 / 100 + np.sin(np.arange(200) ** 2 / 900) * np.linspace(0.2, 1, 200)
+    values[-8:] += np.hanning(8)
     [field] = fields_after(values)
     for view in View.SHAPE_16, View.SHAPE_64, View.SHAPE_256:
         nearest = (sliding_window_view(values[:-16], 16) - values[-16:]).std(axis=1).min()
         assert reading(field, view)[0] == pytest.approx(nearest, rel=1e-2), view
         values = smoothed(values)
+
+
+def test_a_strange_shape_is_no_match_for_itself_while_it_lasts():
+    rows = np.arange(6500)
+    values = np.where(rows < 5000, np.sin(rows / 5), np.sin(rows / 2)) + noise(6500, level=0) / 100
+    nearest = (sliding_window_view(values[4000:5000], 16) - values[-16 - 4 : -4]).std(axis=1).min()
+    assert reading(fields_after(values)[0], View.SHAPE_16)[0] == pytest.approx(nearest, rel=0.3)
+
+
+def test_the_first_peaks_of_a_shape_are_forgotten():
+    values = np.sin(np.arange(3000) / 60) ** 9 + noise(3000, level=0) / 100
+    assert np.exp(fields_after(values)[0]["references"]["record"][View.SHAPE_64]) < 0.03
 
 
 def test_the_calendar():
@@ -185,14 +211,25 @@ def test_the_curve_view_finds_the_nearest_earlier_event():
     assert nearest == pytest.approx(2 * table[-1], abs=0.1)
 
 
-def test_fields_that_are_odd_together_are_counted():
-    table = np.random.default_rng(0).normal(size=(1001, 6))
-    levels = []
-    for odd in 1, 5:
-        table[-1, :odd] = 50
-        levels.append(fields_after(table)[0]["references"]["logs"][View.TOGETHER :])
-    assert (levels[1] > levels[0]).all()
-    assert np.exp(levels[1][0]) == pytest.approx(5.5, abs=1)
+def test_fields_are_measured_together_but_for_the_furthest():
+    table = np.random.default_rng(0).normal(size=(3001, 6)) * np.arange(1, 7)
+    table[-1] += np.array([500, 9, 7, 0, 0, 0]) * np.arange(1, 7)
+    frame = pd.DataFrame(table)
+    level = frame.ewm(alpha=1 / 128).mean().shift()
+    sudden = (frame - level).iloc[-1] / (frame - level)[:-1].std()
+    logs = fields_after(table)[3]["references"]["logs"]
+    assert np.exp(logs[View.TOGETHER]) - 0.25 == pytest.approx(
+        np.sqrt(np.mean(sudden[1:] ** 2)), rel=0.03
+    )
+    table[-1] = 0
+    table[-12:] += np.arange(1, 7)
+    level = pd.DataFrame(table).ewm(alpha=1 / 128).mean().shift()
+    distances = pd.DataFrame(table).ewm(alpha=0.1).mean() - level
+    lasting = np.sort((distances.iloc[-1] / distances[:-1].std()) ** 2)[:-1]
+    logs = fields_after(table)[3]["references"]["logs"]
+    assert np.exp(logs[View.TOGETHER_LASTING]) - 0.25 == pytest.approx(
+        np.sqrt(lasting.mean()), rel=0.1
+    )
 
 
 def test_a_line_is_two_stage_thresholding_over_block_peaks():

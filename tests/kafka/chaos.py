@@ -59,7 +59,7 @@ class Chaos:
         finally:
             self._calm.set()
             feeder.join()
-        self.send(1_000)
+        self.send(1_400)  # by when a fault has recovered, or has lasted
         self.await_progress()
         for worker in self.workers:
             worker.says("joining the group").signal(signal.SIGTERM)

@@ -8,10 +8,12 @@ import numpy as np
 from stream_outliers.arrays import Floats, Ints, Reals, Record
 from stream_outliers.detectors.auto import judge, verdict
 from stream_outliers.detectors.auto.field import FIELD, absorb, observe
+from stream_outliers.detectors.auto.gross import HIGHEST_SCORE, with_gross_rule
+from stream_outliers.detectors.auto.lead_view import plainest_view
 from stream_outliers.detectors.auto.question import QUESTION, ask, weekly_share
-from stream_outliers.detectors.auto.references import SILENT, quick_log, take_logs, vectorised
-from stream_outliers.detectors.auto.views import relations, stretches
-from stream_outliers.detectors.auto.views.table import OWN_VIEWS, STRIDE, VIEWS, View
+from stream_outliers.detectors.auto.references import take_logs, vectorised
+from stream_outliers.detectors.auto.views import relations, stretches, together
+from stream_outliers.detectors.auto.views.table import OWN_VIEWS, STRIDE, VIEWS
 from stream_outliers.detectors.contract import YOUNG_EVENTS, Detector, Runs, Verdicts
 from stream_outliers.detectors.neighbours.search import Search, new_search
 from stream_outliers.jit import array_at, inlined, kernel, single
@@ -79,36 +81,30 @@ def _decide(
     if case.excess > 0:
         score = case.score
         if not (learn and case.lasting and field.seen % (2 * STRIDE)) or _has_changed(past, lead):
-            score, lead = _judge(field, value, others, about, court), verdict.plainest_view(field)
+            score, lead = _judge(field, value, others, about, court), plainest_view(field)
             if learn:
                 case.score, case.lead = score, lead
                 for view in range(VIEWS):
                     past.asked[view] = past.logs[view]
         elif score > 1:
-            lead = verdict.plainest_view(field)
+            lead = plainest_view(field)
     if learn:
         case.lasting = min(case.lasting + 1, 1024) if case.excess > 0 else 0
         if case.sudden > 4 * case.unrest - 1 and case.sudden > 0:
             case.on_schedule = weekly_share(field, value)
         case.unrest = max(_UNREST_FADING * case.unrest, min(case.excess / 4, 3.0)) + 1e-9
-    return verdict.with_gross_rule(field, value, score, lead, others[0])
+    return with_gross_rule(field, value, score, lead, others[0])
 
 
 @inlined
-def _measure_together(fields: Reals, values: Floats, learn: bool) -> tuple[float, float, float]:
-    """Tell the fields how many are odd. Returns their two greatest excesses, and their unrest."""
-    sudden = lasting = first = second = often = 0.0
+def _unrest_of(fields: Reals, values: Floats) -> tuple[float, float, float]:
+    """The fields' two greatest excesses, and how often they are notable."""
+    first = second = often = 0.0
     for column in range(len(values)):
         case = fields[column].case
         often += case.often / len(values)
         if not isnan(values[column]):
-            sudden += case.sudden / (1 + case.sudden)
-            lasting += case.excess / (2 + case.excess)
             first, second = max(first, case.excess), max(second, min(first, case.excess))
-    for column in range(len(values)):
-        logs = fields[column].references.logs
-        logs[View.TOGETHER.value] = quick_log(sudden + 0.5)
-        logs[View.TOGETHER_LASTING.value] = quick_log(lasting + 0.5) if learn else SILENT
     return first, second, often
 
 
@@ -131,8 +127,9 @@ def _score_runs(
                 if not isnan(value) and (learn or field.seen):
                     unbroken = observe(field, value, runs.times[row], runs.local_times[row], learn)
                     field.case.sudden, field.case.excess = take_logs(field, unbroken)
+            together.measure(fields, values, learn)
             if width > 1:
-                first, second, often = _measure_together(fields, values, learn)
+                first, second, often = _unrest_of(fields, values)
             verdicts.score[row] = nan
             for column in range(width):
                 field, value = fields[column], values[column]
@@ -149,7 +146,7 @@ def _score_runs(
 class AutoDetector(Detector):
     """An event's score is that of its strangest field."""
 
-    field_type, highest_score = FIELD, verdict.HIGHEST_SCORE
+    field_type, highest_score = FIELD, HIGHEST_SCORE
 
     def __init__(self, court: Court | None = None) -> None:
         self._court = court or new_court(judge.shipped_nets())

@@ -17,6 +17,7 @@ from stream_outliers.detectors.auto.views import (
     shapes,
     steps,
     stretches,
+    together,
 )
 from stream_outliers.detectors.auto.views.table import READINGS, STRIDE, View
 from stream_outliers.detectors.neighbours.search import Search
@@ -47,6 +48,7 @@ FIELD = np.dtype(
         ("case", CASE),
         ("level", level.STATE),
         ("duty", duty.STATE),
+        ("together", together.STATE),
         ("relation", relations.STATE),
         ("forecast", forecast.STATE),
         ("steps", steps.STATE),
@@ -155,6 +157,7 @@ def observe(field: Record, value: float, time: float, local_time: float, learn: 
     duty.learn(field, value)
     middle, reach = field.steps.short[1, steps.SHORT // 2], _GLITCH * field.profile.range
     field.tamed[field.seen % STRIDE] = clip(value, middle, reach) if reach else value
+    together.learn(field, value, field.tamed[field.seen % STRIDE])
     calendar.learn(field, value)
     return field.seen - field.profile.gap_at + 1
 

@@ -10,8 +10,10 @@ from stream_outliers.jit import inlined, kernel_with, move_items
 COARSE, SLOW = 4, 16  # events to a point
 LENGTH = 1024
 _DROPPED = 64  # the oldest points leave this many at a time
+_NEWEST = 128  # always kept
 
-HISTORY = np.dtype([("count", "i8"), ("points", "f4", LENGTH)])
+# `strange` counts the latest points since they took a shape that the earlier ones lack.
+HISTORY = np.dtype([("count", "i8"), ("strange", "i8"), ("points", "f4", LENGTH)])
 
 
 @kernel_with(inline="always")  # no kernel can return a slice
@@ -22,10 +24,12 @@ def latest(history: Record, count: int) -> Reals:
 @inlined
 def _add(history: Record, point: float) -> None:
     if history.count == LENGTH:
-        history.count -= _DROPPED
-        move_items(history.points, 0, _DROPPED, history.count)
+        # A lasting fault makes room among its own points, or it would become all that is known.
+        first = LENGTH - _NEWEST - _DROPPED if history.strange >= _NEWEST + _DROPPED else 0
+        history.count, history.strange = LENGTH - _DROPPED, history.strange - _DROPPED * (first > 0)
+        move_items(history.points, first, first + _DROPPED, history.count - first)
     history.points[history.count] = point
-    history.count += 1
+    history.count, history.strange = history.count + 1, history.strange + (history.strange > 0)
 
 
 @inlined

@@ -12,11 +12,12 @@ import numpy as np
 
 from stream_outliers.arrays import Reals, Record
 from stream_outliers.detectors.auto.question import CIRCUMSTANCES, MEASURES
+from stream_outliers.detectors.auto.references import vectorised
 from stream_outliers.detectors.auto.views.table import VIEWS
 from stream_outliers.detectors.neighbours.lanes import LANES, filled, greater, load, store
-from stream_outliers.jit import inlined, kernel, single, stack_array
+from stream_outliers.jit import kernel, single, stack_array
 
-UNITS = LANES
+UNITS, JOINT = LANES, 2 * LANES  # in the shared layer, and in the second
 POOLED = 2 * UNITS + CIRCUMSTANCES
 WEIGHTS = Path(__file__).with_name("weights.npy")
 
@@ -26,15 +27,15 @@ NET = np.dtype(
         ("shared", "f4", (len(MEASURES), UNITS)),
         ("view_biases", "f4", (VIEWS, UNITS)),
         ("circumstances", "f4", (CIRCUMSTANCES, UNITS)),
-        ("joint", "f4", (POOLED, UNITS)),
-        ("joint_biases", "f4", UNITS),
-        ("out", "f4", UNITS),
+        ("joint", "f4", (POOLED, JOINT)),
+        ("joint_biases", "f4", JOINT),
+        ("out", "f4", JOINT),
         ("prior", "f4"),  # set so that log odds of 0 are the alert line
     ]
 )
 # What a net works out on the way, which teaching reads.
 WORKINGS = np.dtype(
-    [("responses", "f4", (VIEWS, UNITS)), ("pooled", "f4", POOLED), ("joint", "f4", UNITS)]
+    [("responses", "f4", (VIEWS, UNITS)), ("pooled", "f4", POOLED), ("joint", "f4", JOINT)]
 )
 
 _MEASURES = len(MEASURES)
@@ -51,22 +52,16 @@ def version_of(nets: np.ndarray) -> str:
     return blake2b(nets.tobytes(), digest_size=4).hexdigest()
 
 
-@inlined
-def _weighted_rows(total: Reals, rows: Reals, weights: Reals, count: int) -> Reals:
-    for row in range(count):
-        total = total + load(rows, row * UNITS) * weights[row]
-    return total
-
-
-@kernel
+@vectorised
 def log_odds(net: Record, question: Record, workings: Record) -> float:
     inputs, pooled, zero = stack_array(_INPUTS, np.float32), workings.pooled, filled(net.out, 0.0)
     for measure in range(_MEASURES):
         for view in range(VIEWS):
             gain = single(1) + net.gains[measure, view]
             inputs[measure * VIEWS + view] = gain * question.measures[measure, view]
-    base = _weighted_rows(zero, net.circumstances, question.circumstances, CIRCUMSTANCES)
-    greatest = total = zero
+    base = greatest = total = zero
+    for place in range(CIRCUMSTANCES):
+        base = base + load(net.circumstances, place * UNITS) * question.circumstances[place]
     for view in range(VIEWS):
         response = base + load(net.view_biases, view * UNITS)
         for measure in range(_MEASURES):
@@ -78,10 +73,14 @@ def log_odds(net: Record, question: Record, workings: Record) -> float:
     store(pooled, UNITS, total * MEAN_WEIGHT)
     for place in range(CIRCUMSTANCES):
         pooled[2 * UNITS + place] = question.circumstances[place]
-    joint = _weighted_rows(load(net.joint_biases, 0), net.joint, pooled, POOLED)
-    store(workings.joint, 0, greater(joint, zero))
+    left, right = load(net.joint_biases, 0), load(net.joint_biases, UNITS)
+    for place in range(POOLED):
+        left = left + load(net.joint, place * JOINT) * pooled[place]
+        right = right + load(net.joint, place * JOINT + UNITS) * pooled[place]
+    store(workings.joint, 0, greater(left, zero))
+    store(workings.joint, UNITS, greater(right, zero))
     odds = net.prior
-    for unit in range(UNITS):
+    for unit in range(JOINT):
         odds += workings.joint[unit] * net.out[unit]
     return odds
 

@@ -17,7 +17,7 @@ from stream_outliers.jit import inlined, kernel, single, stack_array
 
 # Logarithms of a deviation's ratio to each of these, and lastly of the length of the view's past.
 MEASURES = ("typical", "line", "runner_up", "record", "recent", "usual", "range", "experience")
-CIRCUMSTANCES = 26
+CIRCUMSTANCES = 28
 QUESTION = np.dtype(
     [("measures", "f4", (len(MEASURES), VIEWS)), ("circumstances", "f4", CIRCUMSTANCES)]
 )
@@ -57,21 +57,23 @@ def _measure(field: Record, measures: Reals) -> None:
 @vectorised
 def _novelty(past: Record) -> tuple[float, float, float]:
     """How far the notable views pass the block most like now, and the third; how many match."""
-    levels, first, second, third = stack_array(VIEWS, np.float32), 64.0, 64.0, 64.0
-    alike, count = 0.0, 0.5
-    for view in range(VIEWS):
-        notable = (past.logs[view] > past.gate[view]) & (view < OWN_VIEWS)
-        levels[view] = past.logs[view] if notable else SILENT
-        count += notable
-    for block in range(min(past.blocks, BLOCKS)):
-        total = unlike = single(0)
-        for view in range(VIEWS):
-            excess = levels[view] - past.peaks[block, view]
-            total += min(excess, single(2)) if excess > 0 else single(0)
-            unlike += min(abs(excess), single(1)) if levels[view] > SILENT else single(0)
-        alike += max(1 - 3 * unlike / count, 0.0)
-        third = min(third, max(second, total))
-        second, first = min(second, max(first, total)), min(first, total)
+    passed, unlike = stack_array(BLOCKS, np.float32), stack_array(BLOCKS, np.float32)
+    first = second = third = single(64)
+    alike, count = single(0), single(0.5)
+    for block in range(BLOCKS):
+        passed[block] = unlike[block] = 0
+    for view in range(OWN_VIEWS):
+        level = past.logs[view]
+        if level > past.gate[view]:
+            count += single(1)
+            for block in range(BLOCKS):
+                excess = level - past.peaks[block, view]
+                passed[block] += min(excess, single(2)) if excess > 0 else single(0)
+                unlike[block] += min(abs(excess), single(1))
+    for block in range(past.blocks):
+        alike += max(single(1) - single(3) / count * unlike[block], single(0))
+        third = min(third, max(second, passed[block]))
+        second, first = min(second, max(first, passed[block])), min(first, passed[block])
     return first, third, alike
 
 
@@ -106,6 +108,8 @@ def ask(field: Record, value: float, others: tuple[int, float, float], question:
     stray, (nearest, third, alike) = abs(value - profile.middle) + least, _novelty(field.references)
     side = profile.high - profile.middle if value > profile.middle else profile.middle - profile.low
     related = not isnan(deviations[View.RELATION.value])
+    # The more fields, the more it says that they move together, and the less that one does.
+    logs, breadth = field.references.logs, 1.5 * _log_ratio(min(max(others[0], 6), 32), 6, 0.0)
     circumstances = (
         _log_ratio(min(field.seen, 16_384), 2048, 0.01) / 2,
         _log_ratio(field.forecast.far_error, size, 1e-3) / 2 + 1.5,
@@ -133,6 +137,8 @@ def ask(field: Record, value: float, others: tuple[int, float, float], question:
         1.0 * case.on_schedule * min(case.unrest, 1.5),
         sqrt(8 * others[2]),
         _soft(alike),
+        breadth * (max(logs[View.TOGETHER.value], -1.0) - 1.0),
+        breadth * max(logs[View.TOGETHER_LASTING.value], -1.0),
     )
     for place, circumstance in enumerate(circumstances):
         question.circumstances[place] = min(max(circumstance, -4.0), 4.0)

@@ -11,6 +11,7 @@ import numpy as np
 from stream_outliers.arrays import Record
 from stream_outliers.detectors.alert_line import BLOCK_CUT
 from stream_outliers.detectors.auto.views.table import (
+    BY_NOVELTY,
     OWN_VIEWS,
     SCALES,
     SPANS,
@@ -33,11 +34,13 @@ from stream_outliers.jit import (
 BLOCKS = 40
 SILENT = single(-1e4)  # the logarithm of a view that has nothing to say
 UNKNOWN = single(1e4)  # and the references of one that has too short a past
+PLAINLY_RAISED = single(0.8)  # past the typical peak
 
 _WAITING = 10  # strides
 _DELAYS = np.minimum(3 + SPANS // STRIDE, _WAITING - 1)
 _LONGEST_HOLD = 96  # strides; what is notable for longer is learned as it goes
 _READY_BLOCKS = 3
+_YOUTH = 1280  # events
 _SHORTEST_LONG_BLOCK, _LONGEST_BLOCK = 32, 256  # between these, a block is about a day
 _FADING = single(0.03)  # of the recent peak, each stride
 _STEP_SHARES = np.where(SCALES > 0, 0.0, 0.5 / np.sqrt(np.minimum(SPANS, 64)))
@@ -149,14 +152,26 @@ def _draw(references: Record) -> None:
         references.record[view] = ordered[end - 1, view]
 
 
+@inlined
+def _forget_youth(references: Record, seen: int) -> None:
+    """To a short past everything is new, so the first peaks of some views say nothing."""
+    length = STRIDE << references.doublings
+    oldest = seen - references.blocks * length
+    for block in range((min(seen // 4, _YOUTH) - oldest) // length):
+        for view in range(VIEWS):
+            references.peaks[block, view] = (
+                SILENT if BY_NOVELTY[view] else references.peaks[block, view]
+            )
+
+
 @kernel
-def _close_block(references: Record, interval: float) -> None:
+def _close_block(references: Record, interval: float, seen: int) -> None:
     peaks, length = references.peaks, STRIDE << references.doublings
     if references.blocks == BLOCKS:
         if length < _SHORTEST_LONG_BLOCK or (
             length < _LONGEST_BLOCK and length * interval < 86_400
         ):
-            # To a short past everything is new, so the oldest pair goes.
+            # Blocks merge in pairs. The oldest pair goes, as a first few events are seldom typical.
             references.blocks, references.doublings = BLOCKS // 2 - 1, references.doublings + 1
             for block in range(references.blocks):
                 for view in range(VIEWS):
@@ -170,6 +185,7 @@ def _close_block(references: Record, interval: float) -> None:
     references.blocks, references.filled = references.blocks + 1, 0
     # Drawing costs as much as ten events, and one short block among many barely moves a line.
     if references.blocks <= 16 or length >= 32 or references.blocks * length % 32 == 0:
+        _forget_youth(references, seen)
         _draw(references)
 
 
@@ -203,8 +219,8 @@ def _set_gates(references: Record, least: float, step: float) -> None:
     for view in range(VIEWS):
         floor = SCALES[view] / 32 if SCALES[view] else least + _STEP_SHARES[view] * step
         references.floor[view] = floor
-        gate = _greater(references.typical[view], references.usual[view] + single(1.2))
-        gate = min(gate, references.line[view] - single(0.1), references.record[view])
+        gate = min(references.line[view] - single(0.1), references.record[view])
+        gate = _greater(min(gate, references.usual[view] + single(1.2)), references.typical[view])
         gate = _greater(gate, quick_log(floor) + single(0.4))
         references.gate[view] = gate if references.line[view] < UNKNOWN else UNKNOWN
 
@@ -227,7 +243,7 @@ def end_stride(field: Record) -> None:
     _learn(references, due)
     references.filled += 1
     if references.filled >= 1 << references.doublings:
-        _close_block(references, profile.interval)
+        _close_block(references, profile.interval, field.seen)
     _set_gates(references, profile.least, profile.resolution.step)
 
 

@@ -14,7 +14,7 @@ from stream_outliers.detectors.contract import (
     BRIEF,
     BY_CALENDAR,
     BY_RELATION,
-    UNSETTLED,
+    OFF_LEVEL,
     Runs,
     Verdicts,
 )
@@ -24,7 +24,9 @@ from stream_outliers.detectors.reasons import (
     ENDS_BY_FLAGS,
     ENDS_BY_LEVEL,
     ENDS_BY_MOVING,
+    IS_HOMEWARD,
     KIND_OF_REASON,
+    SHOWN_BY,
     Reason,
 )
 from stream_outliers.jit import kernel
@@ -56,8 +58,10 @@ FAULT = np.dtype(
 )
 
 _NEAR = 0.45  # of the way from the usual level to the faulty one
+_STRAYS = 0.15  # of that way; a stray spike or two moves a mean this far
 _LEAST_LOAD = 0.02  # of that at which the fault was found
 _AT_REST = 0.2  # of the way from the rest to the usual level
+_FROZEN_SIZE = 0.5  # the true value may be anywhere in the range
 
 
 @kernel
@@ -116,12 +120,13 @@ def _level_is_back(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> f
     if fault.absorbed:  # then the way back looks like the opposite fault
         offset += np.sign(fault.offset) * faulty
     if not _is_near(fault, offset, faulty):
-        fault.wavers |= fault.calm > 0
+        fault.wavers |= fault.samples > 0 and _is_near(fault, fault.mean, fault.faulty_mean)
         fault.least, fault.most = min(fault.least, offset), max(fault.most, offset)
     fault.samples = min(fault.samples + 1, 3 if fault.modelled else 16) if fault.wavers else 1
     fault.mean += (offset - fault.mean) / fault.samples
     fault.faulty_mean += (faulty - fault.faulty_mean) / fault.samples
-    return 1.0 * _is_near(fault, fault.mean, fault.faulty_mean)
+    stray = fault.wavers and not fault.modelled and abs(fault.mean) < _STRAYS * fault.faulty_mean
+    return 1.0 * (stray or _is_near(fault, fault.mean, fault.faulty_mean))
 
 
 @kernel
@@ -133,6 +138,9 @@ def note_flag(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> None:
             return
     elif isnan(value):
         return
+    else:
+        offset = _offsets(fault, runs, verdicts, row)[0]
+        fault.least, fault.most = min(fault.least, offset), max(fault.most, offset)
     fault.held, fault.calm = value, 0
 
 
@@ -149,16 +157,21 @@ def note_calm(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
         # Passing through the usual level is enough after one jump, but not for a frozen value.
         if fault.cause == Reason.UNEXPECTED.value and not fault.modelled and fault.calm:
             back = 1.0
-        unsettled = fault.wavers and not fault.modelled and condition & UNSETTLED
+        unsettled = fault.wavers and not fault.modelled and condition & OFF_LEVEL
         back = 0.0 if value == fault.held or unsettled else back
     elif ends_by == ENDS_BY_MOVING:
         back = 1.0 * (value != fault.held)
     elif ends_by != ENDS_BY_FLAGS:
-        back = 0.0 if condition & UNSETTLED else nan if condition & AT_REST else 1.0
+        back = 0.0 if condition & SHOWN_BY[fault.cause] else nan if condition & AT_REST else 1.0
         fault.adopted = condition & ADOPTED != 0
     if not isnan(back):
         fault.calm = fault.calm + 1 if back else 0
     return back == 0
+
+
+@kernel
+def is_step(reason: int) -> bool:
+    return reason == Reason.LEVEL_SHIFT.value or reason == Reason.STEP_HOME.value
 
 
 @kernel
@@ -167,7 +180,7 @@ def is_returning(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> boo
     if ENDS_BY[fault.cause] != ENDS_BY_LEVEL or verdicts.blame[row].argmax() != fault.field:
         return False
     offset = _offsets(fault, runs, verdicts, row)[0]
-    if verdicts.reason[row] == Reason.LEVEL_SHIFT.value:  # which is about a mean, not this value
+    if is_step(verdicts.reason[row]):  # which is about a mean, not this value
         offset += verdicts.detail[row, 0] - runs.values[row, fault.field]
     return abs(offset) < 0.75 * max(fault.most, -fault.least)
 
@@ -182,9 +195,10 @@ def accounts_for(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> boo
         return fault.cause == reason
     if verdicts.span[row] > BRIEF or reason == Reason.STUCK.value:
         return True
-    if ENDS_BY[fault.cause] != ENDS_BY_LEVEL:
-        return KIND_OF_REASON[reason] == COLLECTIVE or not isnan(fault.held)
     offset, scaled = _offsets(fault, runs, verdicts, row)
+    if ENDS_BY[fault.cause] != ENDS_BY_LEVEL:
+        seen_before = KIND_OF_REASON[reason] == COLLECTIVE and fault.least <= offset <= fault.most
+        return ENDS_BY[reason] != ENDS_BY_LEVEL or seen_before or not isnan(fault.held)
     slack = (fault.most - fault.least) / 4 + fault.allowed
     low, high = min(fault.least, 1.5 * scaled, 0.0), max(fault.most, 1.5 * scaled, 0.0)
     if abs(scaled) <= abs(fault.offset):
@@ -199,7 +213,8 @@ def is_settling(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool
     within = fault.least - fault.allowed <= offset <= fault.most + fault.allowed
     within = abs(offset) <= fault.allowed if fault.undone else within and fault.calm == 0
     alike = verdicts.blame[row].argmax() == fault.field
-    return alike and within and ENDS_BY[verdicts.reason[row]] == ENDS_BY[fault.cause]
+    reason = verdicts.reason[row]
+    return alike and within and (IS_HOMEWARD[reason] or ENDS_BY[reason] == ENDS_BY[fault.cause])
 
 
 @kernel
@@ -212,4 +227,6 @@ def note_expected(fault: Record, reading: Record) -> None:
 
 @kernel
 def present_size(fault: Record) -> float:
+    if ENDS_BY[fault.cause] == ENDS_BY_MOVING:
+        return _FROZEN_SIZE
     return abs(fault.mean) / fault.range if ENDS_BY[fault.cause] == ENDS_BY_LEVEL else 0.0

@@ -18,6 +18,7 @@ from stream_outliers.detectors.reasons import (
     ENDS_BY_FLAGS,
     ENDS_BY_LEVEL,
     ENDS_BY_MOVING,
+    IS_HOMEWARD,
     KIND_OF_REASON,
     POINT,
     Reason,
@@ -151,12 +152,15 @@ def _is_better_cause(incident: Record, verdicts: Verdicts, row: int) -> bool:
     known, offered = ENDS_BY[fault.cause], ENDS_BY[verdicts.reason[row]]
     if known == ENDS_BY_MOVING or offered == ENDS_BY_MOVING:
         return known != ENDS_BY_MOVING
+    if IS_HOMEWARD[fault.cause]:
+        return offered != ENDS_BY_FLAGS
     if fault.cause == Reason.DRIFT.value and incident.flags < _COLLECTIVE_FLAGS:
         return verdicts.reason[row] == Reason.LEVEL_SHIFT.value  # it was the start of a step
     if known == ENDS_BY_LEVEL:  # its values come back, yet it goes on: so it is no matter of level
         wavers = fault.wavers and not fault.modelled and fault.cause != Reason.DRIFT.value
         return offered > known and wavers and incident.flags == _COLLECTIVE_FLAGS
-    return offered == ENDS_BY_LEVEL and fault.cause == Reason.SHAPE_CHANGE.value and span > 1
+    is_early = incident.flags < _COLLECTIVE_FLAGS and fault.cause == Reason.SHAPE_CHANGE.value
+    return offered == ENDS_BY_LEVEL and is_early and span > 1
 
 
 @kernel
@@ -226,8 +230,7 @@ def _claims(state: Record, incident: Record, runs: Runs, verdicts: Verdicts, row
     if state.seen - incident.last_flagged <= patience:  # unless it is over, and this is worse
         over = fault.calm >= max(_LEAST_PATIENCE, patience // 2) and not fault.wavers
         return known or not over or verdicts.score[row] < max(incident.score, _MUCH_WORSE)
-    is_step = verdicts.reason[row] == Reason.LEVEL_SHIFT.value
-    if is_step and faults.is_returning(fault, runs, verdicts, row):
+    if faults.is_step(verdicts.reason[row]) and faults.is_returning(fault, runs, verdicts, row):
         return True
     still_on = fault.calm < (patience if ENDS_BY[fault.cause] <= ENDS_BY_LEVEL else 4 * patience)
     return (known and still_on) or _is_echo(

@@ -8,12 +8,12 @@ from math import isnan
 import numpy as np
 
 from stream_outliers.arrays import Record
-from stream_outliers.detectors.contract import Verdicts
+from stream_outliers.detectors.contract import WILD, Verdicts
 from stream_outliers.detectors.reasons import Reason
 from stream_outliers.jit import kernel
 
 _SURE, _VERY_SURE = 2.0, 4.0
-_LARGE, _HUGE = 3.0, 10.0
+_LARGE, _HUGE, _PAST_ANY_TAIL = 3.0, 10.0, 100.0
 
 # Lasting is size times time: a whole range for an hour, or half of one for two.
 _LASTING_SECONDS = 3600.0
@@ -35,6 +35,8 @@ def is_critical_at_once(verdicts: Verdicts, row: int) -> bool:
     score, size = verdicts.score[row], verdicts.size[row]
     if verdicts.reason[row] == Reason.LIMIT.value:
         return True
+    if verdicts.condition[row, verdicts.blame[row].argmax()] & WILD:
+        return score >= _SURE and size >= _PAST_ANY_TAIL
     return (score >= _VERY_SURE and size >= _LARGE) or (score >= _SURE and size >= _HUGE)
 
 

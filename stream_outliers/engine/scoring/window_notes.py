@@ -34,7 +34,7 @@ NOTE = np.dtype(
         ("peers", "i4"),
         ("reason", "i1"),
         ("span", "i1"),
-        ("condition", "u1"),
+        ("condition", "u2"),
         ("is_uneven", "?"),  # its key's windows differ in their number of events
         ("withheld", "?"),
     ],

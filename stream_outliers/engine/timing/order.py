@@ -24,7 +24,7 @@ RECENT = np.dtype(
     ]
 )
 
-_STANDS_ALONE = (KIND_OF_REASON != COLLECTIVE) & (np.arange(len(Reason)) != Reason.UNEXPECTED)
+_STANDS_ALONE = (KIND_OF_REASON != COLLECTIVE) & np.array([r.label != "unexpected" for r in Reason])
 _DISORDER = 16  # readings in order, after which a key that had none can be late again
 _FAR_AHEAD = 32  # usual steps
 _LONGEST_BACKLOG, _LONGEST_OLD_BACKLOG, _SHORTEST_BACKLOG = 2048, 256, 8

@@ -10,7 +10,7 @@ from math import ceil, nan, sqrt
 import numpy as np
 
 from stream_outliers.arrays import Record
-from stream_outliers.detectors.contract import ADOPTED, BRIEF, UNSETTLED
+from stream_outliers.detectors.contract import ADOPTED, BRIEF, OFF_LEVEL
 from stream_outliers.detectors.reasons import Reason
 from stream_outliers.jit import kernel
 from stream_outliers.windows.judging import evidence as weighing
@@ -229,7 +229,7 @@ def follow(
         weighing.forget(evidence)
     elif not fault.side and trial.learn:
         weighing.learn(evidence, surprise, trial.seconds)
-    note.condition = UNSETTLED if fault.side else UNSETTLED | ADOPTED if fault.adopted else 0
+    note.condition = OFF_LEVEL if fault.side else OFF_LEVEL | ADOPTED if fault.adopted else 0
     if not (is_ready or fault.adopted):
         note.score = note.low = note.high = note.usual = nan
     fault.adopted -= fault.adopted > 0

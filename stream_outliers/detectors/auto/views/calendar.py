@@ -4,11 +4,12 @@ from math import floor, inf, isnan, nan
 
 import numpy as np
 
-from stream_outliers.arrays import Record
+from stream_outliers.arrays import Reals, Record
 from stream_outliers.detectors.auto import diary
 from stream_outliers.detectors.auto.diary import DAYS, PAGE, SLOT_SECONDS, WEEKS
 from stream_outliers.detectors.auto.frame import from_frame, reframe, to_frame
 from stream_outliers.detectors.auto.profile import clip
+from stream_outliers.detectors.auto.references import vectorised
 from stream_outliers.detectors.auto.views.table import View, report
 from stream_outliers.jit import inlined, kernel, single
 
@@ -25,6 +26,7 @@ STATE = np.dtype(
         ("quick_miss", "f8"),  # and their mean over about 8
         ("slow_miss", "f8"),
         ("nearest_week", "f8"),  # the distance to it, NaN if there is none
+        ("nearest_day", "i8"),  # the one with the least excess
         ("excesses", "f4", DAYS + WEEKS),  # over each earlier day and week, smoothed
         ("page", PAGE),
     ]
@@ -122,6 +124,26 @@ def _report_lasting(field: Record, view: int, value: float, lasting: float, pres
     report(field, view, value, value - field.frame.unit * present, gain)
 
 
+@vectorised
+def _follow_excesses(state: Record, framed: float, otherwise: float, bound: float) -> None:
+    for day in range(DAYS + WEEKS):
+        excess = framed - state.page.means[day]
+        excess = excess if excess == excess else otherwise
+        excess = excess if excess > -bound else -bound
+        excess = excess if excess < bound else bound
+        state.excesses[day] += _RATES[day] * (excess - state.excesses[day])
+
+
+@inlined
+def _nearest_day(excesses: Reals) -> int:
+    nearest, least = 0, abs(excesses[0])
+    for day in range(1, DAYS):
+        nearest, least = (
+            (day, abs(excesses[day])) if abs(excesses[day]) < least else (nearest, least)
+        )
+    return nearest
+
+
 @inlined
 def learn(field: Record, value: float) -> None:
     state, frame, page = field.calendar, field.frame, field.calendar.page
@@ -141,13 +163,10 @@ def learn(field: Record, value: float) -> None:
 
     # One earlier day has to account for all of the last few values.
     excesses, bound = state.excesses, field.profile.range / frame.unit if frame.unit else 0.0
-    for day in range(DAYS + WEEKS):
-        excess = single(framed) - page.means[day]
-        excess = single(state.quick_miss) if isnan(excess) else excess
-        excesses[day] += _RATES[day] * (clip(excess, single(0), single(bound)) - excesses[day])
-    nearest = 0
-    for day in range(1, DAYS):
-        nearest = day if abs(excesses[day]) < abs(excesses[nearest]) else nearest
+    _follow_excesses(state, single(framed), single(state.quick_miss), single(bound))
+    if field.seen % 4 == 0 or field.profile.interval >= SLOT_SECONDS / 4:
+        state.nearest_day = _nearest_day(excesses)
+    nearest = state.nearest_day
     present = miss if isnan(page.means[nearest]) else framed - page.means[nearest]
     _report_lasting(field, View.UNLIKE_DAYS_8.value, value, excesses[nearest], present)
     if page.weeks > 1:

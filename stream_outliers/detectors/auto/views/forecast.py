@@ -43,8 +43,13 @@ def look(field: Record, value: float) -> None:
     for term in range(TERMS - 1):
         expected += weights[term] * (lags[term + 1] - lags[0])
     far = state.far_error + field.profile.least
-    report(field, View.JUMP.value, value, expected)
-    report(field, View.LOCAL_JUMP.value, value, expected, far / (state.quick_error + far / 4))
+    # A value that stays at the middle is no surprise, whatever a spike among the last ones implies.
+    moved, miss = abs(value - lags[0]) + abs(value - field.profile.middle), abs(value - expected)
+    gain = moved / miss if moved < miss else 1.0
+    report(field, View.JUMP.value, value, expected, gain)
+    report(
+        field, View.LOCAL_JUMP.value, value, expected, gain * far / (state.quick_error + far / 4)
+    )
 
 
 @inlined

@@ -5,7 +5,7 @@ import numpy as np
 from stream_outliers.arrays import Reals, Record
 from stream_outliers.detectors.auto.frame import from_frame
 from stream_outliers.detectors.auto.history import COARSE, SLOW, latest
-from stream_outliers.detectors.auto.views.table import STRIDE, View, report
+from stream_outliers.detectors.auto.views.table import STRIDE, View, report, report_move
 from stream_outliers.detectors.sorted_window import slide
 from stream_outliers.jit import inlined, kernel, kernel_with, unsigned
 
@@ -36,11 +36,11 @@ def learn(field: Record, value: float) -> None:
     just_before = state.medians[(seen + unsigned(STRIDE - 2)) % unsigned(STRIDE)]
     before_short = state.medians[(seen + unsigned(STRIDE - 6)) % unsigned(STRIDE)]
     state.medians[seen % unsigned(STRIDE)] = long
-    report(field, View.RISE.value, value, just_before)
-    report(field, View.FALL.value, value, just_before)
-    report(field, View.RISE_4.value, short, before_short)
-    report(field, View.FALL_4.value, short, before_short)
-    report(field, View.STEP_16.value, long, state.before)
+    report_move(field, View.RISE.value, value, just_before)
+    report_move(field, View.FALL.value, value, just_before)
+    report_move(field, View.RISE_4.value, short, before_short)
+    report_move(field, View.FALL_4.value, short, before_short)
+    report_move(field, View.STEP_16.value, long, state.before)
     report(field, View.LEVEL_16.value, long, field.profile.middle)
 
 
@@ -57,7 +57,7 @@ def _compare(field: Record, view: int, points: Reals, length: int) -> None:
     """The last `length` points against those before, of which there are at least half as many."""
     if 2 * len(points) >= 3 * length:
         now, before = _mean(field.frame, points[-length:]), _mean(field.frame, points[:-length])
-        report(field, view, now, before)
+        report_move(field, view, now, before)
 
 
 @inlined

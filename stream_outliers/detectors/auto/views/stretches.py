@@ -23,8 +23,8 @@ SHORT, LONG = 16, 64
 
 STATE = np.dtype(
     [
-        ("stored", "i4"),
-        ("by_spread", "i4"),  # the last report was of the spread, which differed more than the mean
+        ("stored", "i8"),
+        ("latest", "f8", 2),  # the last stretch's mean and spread, in the field's own units
         ("points", "f4", (STRETCHES // LANES, 2, LANES)),
     ]
 )
@@ -56,16 +56,24 @@ def _compare(field: Record, state: Record, view: int, span: int, search: Search)
     summarise(points[span:], summary)
     measure(state.points, count, summary, weights, search)
     select(search, count, 2)
-    mean, spread = (
-        coordinate(state.points, search.slots[1], 0),
-        coordinate(state.points, search.slots[1], 1),
+    state.latest[0], state.latest[1] = (
+        from_frame(field.frame, summary[0]),
+        field.frame.unit * summary[1],
     )
-    frame, moved, spread_by = field.frame, abs(summary[0] - mean), abs(summary[1] - spread)
-    state.by_spread, gain = spread_by > moved, search.gaps[1] / max(moved, spread_by, 1e-30)
-    if state.by_spread:
-        report(field, view, frame.unit * summary[1], frame.unit * spread, gain)
-    else:
-        report(field, view, from_frame(frame, summary[0]), from_frame(frame, mean), gain)
+    report(field, view, field.frame.unit * search.gaps[1], 0.0)
+
+
+@kernel
+def usual_beside(field: Record, state: Record, axis: int) -> float:
+    """The usual mean or spread: that of the stretches on the side of the last where most are."""
+    frame, count = field.frame, min(state.stored, STRETCHES)
+    origin, total, total_below, below = 0.0 if axis else frame.origin, 0.0, 0.0, 0
+    for slot in range(count):
+        stored = origin + frame.unit * coordinate(state.points, slot, axis)
+        total += stored
+        if stored < state.latest[axis]:
+            total_below, below = total_below + stored, below + 1
+    return total_below / below if 2 * below > count else (total - total_below) / (count - below)
 
 
 @inlined

@@ -6,6 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_outliers.arrays import Record
+from stream_outliers.detectors.contract import (
+    CALMER,
+    LONG_MISSHAPEN,
+    MISSHAPEN,
+    OFF_DUTY,
+    OFF_LEVEL,
+    ROUGHER,
+)
 from stream_outliers.detectors.reasons import Reason
 from stream_outliers.jit import inlined
 
@@ -63,6 +71,9 @@ class Manner(NamedTuple):
     side: int = 0  # 1 if only more than usual is odd, and -1 if only less
     unbroken: int = 0  # how many events it needs without a gap in time; 0 if it needs no others
     scale: float = 0.0  # a large amount of what it measures; 0 for the field's own range
+    by_novelty: bool = False  # it looks for anything like the present, and so is high at first
+    shows: int = 0  # the field's condition while it is raised, in which a fault is not over
+    compared: int = 0  # the events before its span that a step is measured from
 
 
 MANNERS = {
@@ -78,41 +89,42 @@ MANNERS = {
     View.OFF_SCHEDULE: Manner(Reason.OFF_SCHEDULE),
     View.RISE: Manner(Reason.UNEXPECTED, 1, 1, 4),
     View.FALL: Manner(Reason.UNEXPECTED, 1, -1, 4),
-    View.ISOLATED: Manner(Reason.NEW_STATE),
+    View.ISOLATED: Manner(Reason.NEW_STATE, by_novelty=True),
     View.RELATION_16: Manner(Reason.RELATION, 16, 0, 1),
-    View.CURVE: Manner(Reason.RELATION, 4, 0, 1),
+    View.CURVE: Manner(Reason.RELATION, 4, 0, 1, by_novelty=True),
     View.UNLIKE_DAYS_8: Manner(Reason.OFF_SCHEDULE, 16, 0, 1),
     View.OFF_SCHEDULE_8: Manner(Reason.OFF_SCHEDULE, 16, 0, 1),
-    View.LEVEL_16: Manner(Reason.LEVEL_SHIFT, 16, 0, 8),
+    View.LEVEL_16: Manner(Reason.LEVEL_SHIFT, 16, 0, 8, shows=OFF_LEVEL),
     View.RISE_4: Manner(Reason.LEVEL_SHIFT, 4, 1, 8),
     View.FALL_4: Manner(Reason.LEVEL_SHIFT, 4, -1, 8),
-    View.STEP_16: Manner(Reason.LEVEL_SHIFT, 16, 0, 80),
+    View.STEP_16: Manner(Reason.LEVEL_SHIFT, 16, 0, 80, compared=80),
     View.SCHEDULE_STEP: Manner(Reason.OFF_SCHEDULE, 4, 0, 8),
-    View.STRETCH_16: Manner(Reason.LEVEL_SHIFT, 24, 0, 24),
-    View.STEP_64: Manner(Reason.LEVEL_SHIFT, 72, 0, 80),
-    View.STRETCH_64: Manner(Reason.LEVEL_SHIFT, 96, 0, 96),
+    View.STRETCH_16: Manner(Reason.LEVEL_SHIFT, 24, 0, 24, by_novelty=True),
+    View.STEP_64: Manner(Reason.LEVEL_SHIFT, 72, 0, 80, compared=256),
+    View.STRETCH_64: Manner(Reason.LEVEL_SHIFT, 96, 0, 96, by_novelty=True),
     View.RUNNING_LEVEL: Manner(Reason.DRIFT, 64, 0, 1),
-    View.SWITCHES: Manner(Reason.CHATTER, 48, 1, 1, 12.0),
-    View.HIGH_SPELL: Manner(Reason.LONG_SPELL, 8, 1, 1, 256.0),
-    View.LOW_SPELL: Manner(Reason.LONG_SPELL, 8, 1, 1, 256.0),
-    View.DUTY: Manner(Reason.DUTY_CYCLE, 192, 0, 1, 100.0),
-    View.CALM_64: Manner(Reason.SPREAD_CHANGE, 72, -1, 1),
-    View.ROUGH_16: Manner(Reason.ERRATIC, 24, 1, 1),
-    View.CYCLE: Manner(Reason.CYCLE, 16, 0, 1, 160.0),
+    View.SWITCHES: Manner(Reason.CHATTER, 48, 1, 1, 12.0, shows=OFF_DUTY),
+    View.HIGH_SPELL: Manner(Reason.LONG_SPELL, 8, 1, 1, 160.0, by_novelty=True, shows=OFF_DUTY),
+    View.LOW_SPELL: Manner(Reason.LONG_SPELL, 8, 1, 1, 160.0, by_novelty=True, shows=OFF_DUTY),
+    View.DUTY: Manner(Reason.DUTY_CYCLE, 192, 0, 1, 100.0, shows=OFF_DUTY),
+    View.CALM_64: Manner(Reason.SPREAD_FALLS, 72, -1, 1, shows=CALMER),
+    View.ROUGH_16: Manner(Reason.ERRATIC, 24, 1, 1, shows=ROUGHER),
+    View.CYCLE: Manner(Reason.CYCLE, 16, 0, 1, 160.0, by_novelty=True),
     View.STEP_256: Manner(Reason.LEVEL_SHIFT, 272, 0, 1),
     View.DRIFT: Manner(Reason.DRIFT, 1024, 0, 1),
-    View.SHAPE_16: Manner(Reason.SHAPE_CHANGE, 24, 1, 24),
-    View.SHAPE_64: Manner(Reason.SHAPE_CHANGE, 72, 1, 72),
-    View.SHAPE_256: Manner(Reason.SHAPE_CHANGE, 272, 1, 272),
-    View.TOGETHER: Manner(Reason.NONE, 1, 1, 0, 16.0),
-    View.TOGETHER_LASTING: Manner(Reason.NONE, 16, 1, 1, 16.0),
+    View.SHAPE_16: Manner(Reason.SHAPE_CHANGE, 24, 1, 24, by_novelty=True, shows=MISSHAPEN),
+    View.SHAPE_64: Manner(Reason.SHAPE_CHANGE, 72, 1, 72, by_novelty=True, shows=LONG_MISSHAPEN),
+    View.SHAPE_256: Manner(Reason.SHAPE_CHANGE, 272, 1, 272, by_novelty=True),
+    View.TOGETHER: Manner(Reason.NONE, 1, 1, 1, 8.0),
+    View.TOGETHER_LASTING: Manner(Reason.NONE, 16, 1, 1, 8.0),
 }
 
 VIEWS = len(View)
 OWN_VIEWS = int(View.TOGETHER)  # the rest are about the other fields, and explain nothing
-REASONS, SPANS, SIDES, UNBROKEN, SCALES = map(
+REASONS, SPANS, SIDES, UNBROKEN, SCALES, BY_NOVELTY, SHOWS, _COMPARED = map(
     np.array, zip(*(MANNERS[view] for view in View), strict=True)
 )
+ECHOES = SPANS + _COMPARED  # how long a fault can show in each view after it has passed
 
 # `measured` is NaN while a view has nothing to say. `deviation` is how far it is from `usual`.
 READINGS = np.dtype([(name, "f8", VIEWS) for name in ("deviation", "measured", "usual")])
@@ -124,3 +136,17 @@ def report(field: Record, view: int, measured: float, usual: float, gain: float 
     readings, gap = field.readings, measured - usual
     readings.measured[view], readings.usual[view] = measured, usual
     readings.deviation[view] = gain * (gap * SIDES[view] if SIDES[view] else abs(gap))
+
+
+@inlined
+def is_rare_level(profile: Record, level: float) -> bool:
+    width = profile.upper - profile.lower
+    return not profile.lower - width <= level <= profile.upper + width
+
+
+@inlined
+def report_move(field: Record, view: int, measured: float, before: float) -> None:
+    """Coming home from a level at which the field seldom is surprises nobody."""
+    home = field.profile.middle
+    returns = abs(measured - home) < abs(measured - before) and is_rare_level(field.profile, before)
+    report(field, view, measured, home if returns else before)

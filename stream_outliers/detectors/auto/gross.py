@@ -1,0 +1,59 @@
+"""The plain rule beside the judge."""
+
+from math import exp, inf, log
+
+import numpy as np
+
+from stream_outliers.arrays import Record
+from stream_outliers.batch import MAX_SENSITIVITY
+from stream_outliers.detectors.auto.lead_view import LASTING
+from stream_outliers.detectors.auto.views.table import (
+    View,
+)
+from stream_outliers.detectors.contract import (
+    RANGE_EVENTS,
+)
+from stream_outliers.jit import inlined
+
+HIGHEST_SCORE = 100.0
+GROSS = 3.0  # times the greater of the range and the line, past the usual values
+
+_SHARP_VIEWS = (View.JUMP.value, View.RELATION.value)
+_NARROW = 0.4  # from the typical peak to the line, as a logarithm, for Gaussian errors
+_FINE = 6  # floors; smaller errors are mostly rounding, and show no tail
+_LONG_PAST = 96  # strides
+
+
+@inlined
+def _gross_miss(past: Record, view: int, width: int) -> float:
+    """The lighter the tail of a forecast's errors, the less far past them is no chance."""
+    level, line = past.logs[view], past.line[view]
+    spread = line - past.typical[view]
+    if level < line or past.strides[view] < _LONG_PAST:
+        return 0.0
+    if exp(np.float64(past.typical[view])) < _FINE * past.floor[view]:
+        return 0.0
+    margin = 1.3 * spread + 5 * max(spread - _NARROW, 0.0)
+    bar = max(line + margin, past.runner_up[view] + 0.4, past.gate[view] + 0.4)
+    return exp(level - bar) / width**0.1
+
+
+@inlined
+def with_gross_rule(
+    field: Record, value: float, score: float, lead: int, width: int
+) -> tuple[float, int]:
+    """A gross value, or a gross miss of a close forecast, alerts whatever the judge says."""
+    profile, reaches = field.profile, field.case.reaches
+    below = value < profile.middle
+    line = reaches[np.int64(below)] if field.seen >= RANGE_EVENTS and reaches[0] < inf else 0.0
+    usual = max(profile.range, profile.least, line)
+    gross = max(value - profile.upper, profile.lower - value) / (GROSS * usual)
+    if gross > max(score, 1 / MAX_SENSITIVITY):
+        view = View.BELOW.value if below else View.ABOVE.value
+        routine = exp(np.float64(field.references.runner_up[view])) if reaches[0] < inf else 0.0
+        gross *= usual / max(usual, routine) / (1 + log(width))  # each field has its own chance
+        lead = view if gross > score and not (score > 1 and field.case.lasting > LASTING) else lead
+        score = max(score, gross)
+    for view in _SHARP_VIEWS:
+        score = max(score, _gross_miss(field.references, view, width))
+    return min(score, HIGHEST_SCORE), lead
