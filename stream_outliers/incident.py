@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Self
+from typing import Self, cast
 from zoneinfo import ZoneInfo
 
 from msgspec import UNSET, Struct
@@ -20,10 +20,12 @@ from stream_outliers.alert import (
     lead_field,
     series_of,
 )
+from stream_outliers.detectors.reasons import KINDS, MEANINGS
 from stream_outliers.engine.incidents.explain import number
 
 # These are not scored, so their peak says nothing of how much they matter.
 _PRECEDENCE = {"fleet": 2, "limit": 1}
+_OPENS_AS = {reason.label: cast(Kind, KINDS[meaning.kind]) for reason, meaning in MEANINGS.items()}
 
 
 class Moment(Struct, frozen=True):
@@ -78,7 +80,7 @@ class Incident(Struct, kw_only=True):
             stream=alert.stream,
             key=series_of(alert),
             context=alert.context,
-            kind=alert.kind,
+            kind=_OPENS_AS.get(cause.reason, alert.kind) if alert.cause else alert.kind,
             reason=cause.reason,
             summary=cause.summary,
             fields=alert.fields,

@@ -50,7 +50,8 @@ def test_it_tells_what_an_incident_turned_out_to_be():
     stuck = msgspec.structs.replace(update, kind="collective", reason="stuck", summary="x is stuck")
     incident = folded([opening, stuck])
     assert incident.story.startswith(f"{opening.summary}; then x is stuck")
-    assert (incident.kind, incident.reason) == ("point", "extreme")
+    for told in (incident, Incident.of(stuck)):  # after a restart, only the latest alert is known
+        assert (told.kind, told.reason) == ("point", "extreme")
 
 
 def test_a_field_that_takes_the_lead_later_leaves_the_openings_shares_alone():

@@ -1,13 +1,15 @@
 """The live page in a browser."""
 
 import re
+from types import SimpleNamespace
 from urllib.parse import urlencode
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from stream_outliers.observe.live import LivePage, feed
+from stream_outliers.alert import closed
+from stream_outliers.observe.live import LiveFeed, LivePage, feed
 from tests.brokers import wait_for
 from tests.events import START, noise
 from tests.pages.feeding import Worker
@@ -98,14 +100,52 @@ def test_blindness_shows_while_paused_and_scrolled_down(page, monkeypatch):
     expect(page).to_have_title(re.compile("Not live"))
 
 
+def test_what_was_open_stays_listed_while_a_worker_is_silent_or_starting(page, live):
+    spike(worker := Worker(), "pump-1")
+    live.watch(source := SimpleNamespace(overview=worker.feed.overview, chart=lambda *_: None))
+    page.goto(live.url)
+    still_open, banner = section(page, "Open incidents"), page.locator(".banner")
+    expect(still_open).to_have_count(1)
+
+    def is_last_known(why):
+        expect(banner).to_contain_text(why)
+        refreshed(page)
+        expect(still_open).to_contain_text(["pump-1"])
+        expect(figure(page, "open, last known")).to_have_text("1")
+        expect(banner).to_contain_text(LAST_DATA)
+
+    source.overview = lambda search: None
+    is_last_known("no answer from 1 worker")
+    live.problems.append("starting")
+    source.overview = LiveFeed().overview
+    is_last_known("starting")
+
+    source.overview = Worker().feed.overview
+    live.problems.clear()
+    expect(figure(page, "open incidents")).to_have_text("0")
+    expect(still_open).to_have_count(0)
+
+
+def test_an_incident_that_is_closed_from_outside_is_dated_by_its_closing(page, live, worker):
+    worker.feed.alerted([closed(spike(worker, "pump-1"), "expired")])
+    [incident] = worker.feed.overview("").ended
+    incident.heard = START + 86_400
+    page.goto(live.url)
+    expect(section(page, "Ended lately")).to_contain_text(re.compile("expired.*ended 2027-01-16"))
+
+
 def test_ended_incidents_are_listed_by_their_end_though_they_opened_before_a_restart(page, live):
     earlier = Worker()
     spike(earlier, "oldest")
     live.watch((worker := earlier.hand_over()).feed)
+    page.goto(live.url)
+    expect(page.locator("details").last).to_contain_text("0 of 1No events since the start.")
     for number in range(12):
         spike(worker, f"k{number}", then=100)
-    page.goto(live.url)
     expect(section(page, "Open incidents")).to_contain_text(["oldest"])
+    page.get_by_label("Find a key").fill("k1")
+    expect(page.locator("details").first).to_contain_text("0 of 1None matches the search.")
+    page.get_by_label("Find a key").clear()
     worker.send(noise(100), "oldest")
     ended = section(page, "Ended lately")
     expect(ended.locator("b")).to_have_text(["oldest", *(f"k{n}" for n in range(11, -1, -1))])

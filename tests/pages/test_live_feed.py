@@ -119,6 +119,12 @@ def test_an_incident_whose_partition_left_is_soon_forgotten_unless_kafka_is_down
 
 
 def test_workers_are_shown_as_one_and_may_stall_or_end(live, monkeypatch):
+    ours, stalled = Pipe()
+    live.follow(ours)
+    monkeypatch.setattr(workers, "PATIENCE_SECONDS", 0.01)
+    assert fetch(live, "/api/overview")[1]["silent_workers"] == 1
+    monkeypatch.setattr(workers, "PATIENCE_SECONDS", 60.0)  # the stalled one is not asked again
+
     for key in ("pump-1", "pump-2"):
         worker, (ours, theirs) = Worker(), Pipe()
         worker.send(np.r_[noise(300), 500], key)
@@ -129,13 +135,9 @@ def test_workers_are_shown_as_one_and_may_stall_or_end(live, monkeypatch):
     assert (overview["streams"][0]["events"], len(overview["open"])) == (602, 2)
     assert fetch(live, "/api/key", stream="pumps", key="pump-2")[1]["fields"][0]["value"][-1] == 500
 
-    ours, stalled = Pipe()
-    live.follow(ours)
-    monkeypatch.setattr(workers, "PATIENCE_SECONDS", 1.0)
-    overview["now"] = ANY
-    assert fetch(live, "/api/overview")[1] == overview | {"silent_workers": 1}
+    assert overview["silent_workers"] == 1
     stalled.close()
-    assert fetch(live, "/api/overview")[1] == overview
+    assert fetch(live, "/api/overview")[1] == overview | {"silent_workers": 0, "now": ANY}
 
 
 def record(rings, values, keys):

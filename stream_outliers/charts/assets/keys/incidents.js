@@ -30,9 +30,11 @@ export function outcomeText({ kind, ended, outcome, watched }, length) {
     : "single event";
 }
 
+/** The end of such an incident bears the time of its last alert, and not its own. */
+export const isClosedFromOutside = ({ outcome }) => ["expired", "reset"].includes(outcome);
+
 function outcomeOf(chart, incident) {
-  // The end of an incident that is closed from outside bears the time of its last alert.
-  const hasLength = ["recovered", "new_baseline"].includes(incident.outcome);
+  const hasLength = incident.outcome && !isClosedFromOutside(incident);
   return el(
     incident.ended ? "span.note" : "b",
     outcomeText(incident, hasLength && chart.lengthText(incident)),

@@ -14,6 +14,7 @@ export class Health {
     this.title = el("span", "Connecting");
     this.lastData = el("span");
     this.overview = null;
+    this.latest = null; // the stream that had data last, which a restart must not erase
     this.isBlind = false;
   }
 
@@ -51,8 +52,11 @@ export class Health {
   }
 
   #lastDataText() {
-    const [latest] = (this.overview?.streams ?? []).toSorted((a, b) => b.last_data - a.last_data);
-    if (!latest?.last_data) return "No new data since the start";
+    for (const stream of this.overview?.streams ?? []) {
+      if (stream.last_data > (this.latest?.last_data ?? 0)) this.latest = stream;
+    }
+    const { latest } = this;
+    if (!latest) return "No new data since the start";
     const time = zonedTime(Math.floor(latest.last_data), latest.zone);
     return `Last data ${time}, ${duration(this.#since(latest.last_data))} ago`;
   }

@@ -6,7 +6,7 @@ import { exactly, land, linked, linkTo } from "../keys/address.js";
 import { KeyBrowser } from "../keys/browser.js";
 import { KeyChart } from "../keys/chart.js";
 import { Health } from "./health.js";
-import { lists, noteForRates, statistics, streamTable, sum } from "./overview.js";
+import { lists, noteForRates, statistics, streamTable, sum, withLastKnown } from "./overview.js";
 
 const POLL_MILLISECONDS = 1000;
 const PATIENCE_MILLISECONDS = 5000;
@@ -83,7 +83,7 @@ async function refresh(onlyHealth = false) {
   if (own !== latestRefresh) return;
   health.show(overview, isPaused);
   if (overview && !onlyHealth) {
-    showing = overview;
+    showing = withLastKnown(overview, showing);
     noteForRates(overview);
   }
   if (!showing) return;

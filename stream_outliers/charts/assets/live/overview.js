@@ -5,7 +5,13 @@ import { statistic } from "../common/header.js";
 import { count, rounded } from "../common/numbers.js";
 import { zonedTime } from "../common/time.js";
 import { listEntry } from "../keys/browser.js";
-import { chipsOf, membersOf, outcomeText, peakText } from "../keys/incidents.js";
+import {
+  chipsOf,
+  isClosedFromOutside,
+  membersOf,
+  outcomeText,
+  peakText,
+} from "../keys/incidents.js";
 
 const MOST_LISTED = 100; // as in answers.py
 const RATE_SECONDS = 5;
@@ -14,6 +20,25 @@ const samples = []; // the latest overviews, to work out rates
 
 export const sum = ({ streams }, measure) =>
   streams.reduce((total, stream) => total + measure(stream), 0);
+
+/**
+ * A daemon that is starting, or a worker that does not answer, says nothing of what was open.
+ * Those incidents are kept from the overview `before`, as last known.
+ */
+export function withLastKnown(overview, before) {
+  const { streams, open, unwatched, ended, problems, silent_workers: silent } = overview;
+  const isWhole = streams.length && streams.every((s) => s.partitions >= (s.topic_partitions || 1));
+  if (!before || !(silent || (problems.length && !isWhole))) return overview;
+  const told = new Set([...open, ...unwatched, ...ended].map(({ id }) => id));
+  const untold = before.open.filter(({ id }) => !told.has(id));
+  return { ...overview, open: [...open, ...untold.map((each) => ({ ...each, watched: false }))] };
+}
+
+const openCount = (overview) =>
+  Math.max(
+    sum(overview, (stream) => stream.open_incidents),
+    overview.open.length,
+  );
 
 export function noteForRates(overview) {
   samples.push(overview);
@@ -30,7 +55,7 @@ function rateText(overview, streams) {
 
 export function statistics(overview, isBlind) {
   const keys = sum(overview, (stream) => stream.keys_ready + stream.keys_warming);
-  const open = sum(overview, (stream) => stream.open_incidents);
+  const open = openCount(overview);
   return [
     statistic(isBlind ? "–" : rateText(overview, overview.streams), "events a second"),
     statistic(isBlind && !keys ? "–" : count(keys), "keys"),
@@ -80,7 +105,9 @@ export function lists(overview, { isBlind, isSearch }) {
   const streamNote = ({ stream, key }) =>
     streams.length > 1 && key !== null && el("div.note", stream);
   const incidentEntry = (incident) => {
-    const time = incident.ended?.time ?? incident.started;
+    const time = isClosedFromOutside(incident)
+      ? incident.heard
+      : (incident.ended?.time ?? incident.started);
     return listEntry(
       incident,
       { incident: incident.id, kind: incident.kind, score: peakText(incident) },
@@ -107,23 +134,20 @@ export function lists(overview, { isBlind, isSearch }) {
       el("details", { open: true }, summary, entries.length ? entries : el("p.note", none)),
     );
   };
-  const allOpen = sum(overview, (stream) => stream.open_incidents);
+  const allOpen = openCount(overview);
+  const allKeys = sum(overview, (s) => s.keys_ready + s.keys_warming);
+  const noKeys = allKeys ? "No events since the start." : "No events yet.";
   return [
     section(
       "Open incidents",
       open.map(incidentEntry),
       allOpen,
-      isBlind ? "None is known." : "None.",
+      isSearch && allOpen ? "None matches the search." : isBlind ? "None is known." : "None.",
     ),
     unwatched.length > 0 &&
       section("Moved to another worker while open", unwatched.map(incidentEntry)),
     ended.length > 0 && section("Ended lately", ended.map(incidentEntry)),
-    section(
-      "Keys",
-      keys.map(keyEntry),
-      sum(overview, (s) => s.keys_ready + s.keys_warming),
-      isSearch ? "No key matches." : "No events yet.",
-    ),
+    section("Keys", keys.map(keyEntry), allKeys, isSearch ? "No key matches." : noKeys),
     keys.length >= MOST_LISTED && el("p.note", "Search to find other keys."),
   ];
 }
