@@ -1,6 +1,7 @@
 """One contract for both client libraries, over a real socket."""
 
 import socket
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
@@ -240,6 +241,17 @@ def test_abandoned_letters_are_reported_as_failed(broker, client):
         sender.send(letter, reports.append)
         sender.abandon()
         assert [type(report) for report in reports] == [BrokerError]
+
+
+@pytest.mark.mock
+def test_an_abandoned_producer_leaves_no_thread_to_send_later(broker, client):
+    letter, before = Outgoing(broker.topic(), None, b"alert", []), set(threading.enumerate())
+    with closing(client.sender()) as sender:
+        assert delivered(sender, letter) is None
+        broker.faults.go_down()
+        sender.send(letter, lambda _: None)
+        sender.abandon()
+        wait_for(lambda: set(threading.enumerate()) <= before)
 
 
 def test_a_sample_is_the_latest_messages_and_commits_nothing(broker, client):

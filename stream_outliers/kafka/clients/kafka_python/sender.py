@@ -63,8 +63,11 @@ class KafkaPythonSender:
     def abandon(self) -> None:
         producer, self._producer = self._producer, None
         if producer is not None:
+            if self._unreported:
+                # The library's close leaves its thread sending if its flush times out.
+                producer._sender.force_close()
             with suppress(errors.KafkaError):
-                producer.close(timeout=0.001 if self._unreported else 1)
+                producer.close(timeout=1)
         unreported, self._unreported = self._unreported, {}
         for _, report in unreported.values():
             report(BrokerError("abandoned"))
