@@ -314,18 +314,28 @@ def routines(rng: Generator) -> Series:
 
 
 def followers(rng: Generator) -> Series:
-    """Fields that follow one cause closely. One loses or gains a share, or goes its own way."""
+    """Fields that follow one cause closely. One loses a share or goes its own way, or all fail."""
     n, width = int(ranging(rng, 1500, 5000)), rng.integers(2, 5)
-    cause, times, *_ = (healthy.outdoors, healthy.service, healthy.process, healthy.stationary)[
-        rng.integers(4)
-    ](rng, n)
-    cause, bent = (cause - cause.min()) / (np.ptp(cause) or 1), maybe(rng, 0.25)
+    makers = healthy.outdoors, healthy.service, healthy.process, healthy.stationary
+    signal, bent = makers[rng.integers(4)](rng, n), maybe(rng, 0.2)
+    cause, times = (
+        (signal.values - signal.values.min()) / (np.ptp(signal.values) or 1),
+        signal.times,
+    )
+    noise, labels = (
+        (0.7 if bent else cause.std() or 1) * ranging(rng, 0.01, 0.1),
+        np.zeros(n, np.int64),
+    )
+    if not bent and maybe(
+        rng, 0.6
+    ):  # a fault in the cause strikes them all, and breaks no relation
+        cause += noise * ranging(rng, 1.5, 5) * rng.normal(size=n)
+        labels = with_faults(rng, signal._replace(values=cause))
     turns = np.cumsum(rng.normal(ranging(rng, 0.02, 0.3), 0.1, n))
     clean = [
         1 + np.cos(turns + rng.uniform(1, 2) * field) if bent else cause for field in range(width)
     ]
-    table, labels = np.column_stack(clean), np.zeros(n, np.int64)
-    noise = table.std() * ranging(rng, 0.01, 0.1)
+    table = np.column_stack(clean)
     for start in np.sort(rng.integers(600, n - 200, rng.poisson(n / 1000))):
         rows, column = int(ranging(rng, 30 if bent else 1, 400)), rng.integers(width)
         part, style = table[start : start + rows], rng.random()
@@ -547,7 +557,7 @@ FAMILIES: dict[str, tuple[Family, int, float]] = {
     "recurring": (recurring, 160, 1.8),
     "uneventful": (uneventful, 110, 0.15),
     "routines": (routines, 400, 4.5),
-    "followers": (followers, 130, 0.7),
+    "followers": (followers, 300, 1.5),
     "textbook": (textbook, 320, 2.5),
     "beats": (beats, 160, 0.9),
     "modes": (modes, 130, 1.0),

@@ -12,6 +12,7 @@ from stream_outliers.records import NOTHING, record_type
 YOUNG_EVENTS = 32
 RANGE_EVENTS = 128  # fewer do not show a field's usual range, and so give no size
 RANGE_IN_SDS = 4.65  # from the 1st to the 99th percentile of Gaussian values
+FROZEN_SIZE = 0.5  # the true value of a stuck sensor may be anywhere in its range
 
 BRIEF = 4  # a span up to this is about the present, and cannot be the echo of an earlier fault
 BY_CALENDAR, BY_RELATION = range(2)  # the steady expectations
@@ -20,7 +21,8 @@ BY_CALENDAR, BY_RELATION = range(2)  # the steady expectations
 OFF_LEVEL, ROUGHER, CALMER, MISSHAPEN, LONG_MISSHAPEN, OFF_DUTY = 1, 2, 4, 8, 16, 32
 AT_REST = 64  # it often runs, and now does not
 WILD = 128  # its tails are heavy, and this is a lone value in one of them
-ADOPTED = 256  # its fault has lasted, and is what is expected from now on
+OVERSTAYS = 256  # it has rested, or run, for longer than usual
+ADOPTED = 512  # its fault has lasted, and is what is expected from now on
 
 
 class Runs(NamedTuple):

@@ -12,6 +12,7 @@ from stream_outliers.detectors.contract import (
     MISSHAPEN,
     OFF_DUTY,
     OFF_LEVEL,
+    OVERSTAYS,
     ROUGHER,
 )
 
@@ -170,7 +171,7 @@ MEANINGS = {
     Reason.DUTY_CYCLE: _duty("is high {measured}% of the time, but usually {usual}%"),
     Reason.LONG_SPELL: _duty(
         "has stayed near {value} for {measured} readings, not the usual {usual}"
-    ),
+    )._replace(shown_by=OFF_DUTY | OVERSTAYS),
     Reason.CYCLE: _duty("rose again after {measured} readings, but usually does after {usual}"),
     Reason.AMOUNT: Meaning(
         POINT, _IS + "but is usually {expected} for this key", plainly=Reason.AMOUNT

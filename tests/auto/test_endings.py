@@ -93,6 +93,30 @@ def test_a_change_of_shape_alone_has_not_recovered_while_it_lasts(length, outcom
     assert min(a.source.offset for a in alerts if a.status == "resolved") > 5900
 
 
+def _noisier(values):
+    values[5000:6000] = 50 + 3 * (values[5000:6000] - 50)
+
+
+def _raised(values):
+    values[5000:6000] += 5
+
+
+def _flat_at_its_middle(values):
+    wave = -50 * np.cos(2 * np.pi * np.arange(len(values)) / 400)
+    wave[5000:6000] = 0
+    values += wave
+
+
+@pytest.mark.parametrize("spoil", [_noisier, _raised, _flat_at_its_middle])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_long_fault_recovers_once_it_is_over_and_no_sooner(spoil, seed):
+    values = noise(7000, seed)
+    spoil(values)
+    alerts = since(2000, alerts_of(values, MONDAY + 60.0 * np.arange(7000)))
+    assert set(outcomes(alerts)) == {"recovered"}
+    assert min(a.source.offset for a in alerts if a.status == "resolved") >= 6000
+
+
 def test_a_young_key_that_has_had_some_bursts_is_left_with_no_incident():
     rng = np.random.default_rng(0)
     for _ in range(300):

@@ -49,7 +49,7 @@ def test_a_spike_of_seven_sds_is_found():
 def test_many_fields_that_each_move_a_little_are_a_fault():
     table = np.random.default_rng(0).standard_t(4, (24, 4000))
     table[:16, 3000:3005] += 9
-    assert 3000 in opening_rows(alerts_of({f"f{i}": row for i, row in enumerate(table)}))
+    only_opening(alerts_of({f"f{i}": row for i, row in enumerate(table)}), 3000, 3004)
 
 
 def test_a_usual_value_at_the_wrong_moment_is_contextual():
@@ -164,6 +164,20 @@ def test_a_frozen_sensor_opens_as_stuck_and_stays_open():
 def test_a_sensor_that_stays_frozen_for_hours_is_critical():
     alerts = alerts_of([*noise(600), *[50.2] * 100], five_minutes_apart(700))
     assert (alerts[0].severity, alerts[-1].severity) == ("warning", "critical")
+
+
+def test_a_battery_that_reaches_full_is_not():
+    alerts = alerts_of(
+        np.minimum(np.arange(900) / 8 + noise(900, level=0) / 9, 100), five_minutes_apart(900)
+    )
+    assert {alert.severity for alert in alerts} == {"warning"}
+
+
+def test_a_fault_that_strikes_related_fields_alike():
+    load = noise(4000) + daily_cycle(4000)
+    load[3000:3200] += 6
+    columns = {"load": load, "power": 2 * load + noise(4000, 1) / 2}
+    only_opening(alerts_of(columns, five_minutes_apart(4000)), 3000, 3050)
 
 
 def test_a_lone_value_of_a_heavy_tail_wakes_nobody_but_a_second_does():

@@ -1,6 +1,6 @@
 """What a view says of an odd value: the reason, what was expected, and the size of the miss."""
 
-from math import inf, isnan, sqrt
+from math import inf, isnan, nan, sqrt
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from stream_outliers.detectors.auto.views.table import (
 )
 from stream_outliers.detectors.contract import (
     BRIEF,
+    FROZEN_SIZE,
     RANGE_EVENTS,
     WILD,
     Verdicts,
@@ -62,7 +63,7 @@ def _is_wild(field: Record, value: float) -> bool:
 
 @inlined
 def _is_homeward(field: Record, steady: Floats, measured: float, before: float) -> bool:
-    home = field.profile.middle
+    home = field.profile.middle if is_rare_level(field.profile, before) else nan
     for expected in steady:
         home = home if isnan(expected) else expected
     return 2 * abs(measured - home) < abs(before - home)
@@ -138,3 +139,5 @@ def describe(
     # What has come before may be a routine that is still being learned, unless it lasts for hours.
     repeated = _has_been_here(field, value)
     verdicts.size[row] = _REPEATED_SIZE * min(size, 1.0) if repeated else size
+    if reason == Reason.STUCK.value and profile.low < value < profile.high and _knows_range(field):
+        verdicts.size[row] = FROZEN_SIZE  # at either end it may only be full, or at its limit

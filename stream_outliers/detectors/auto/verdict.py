@@ -20,6 +20,7 @@ from stream_outliers.detectors.contract import (
     AT_REST,
     BY_CALENDAR,
     BY_RELATION,
+    LONG_MISSHAPEN,
     Verdicts,
 )
 from stream_outliers.jit import inlined, single
@@ -85,7 +86,9 @@ def give(
     verdicts.low[row, column], verdicts.high[row, column] = _band(field)
     verdicts.blame[row, column] = score * score
     _note_steady(field, verdicts.steady[row, column])
-    verdicts.condition[row, column] = _condition(field.references) | AT_REST * _rests(field)
+    # A strange cycle can have ordinary parts.
+    condition = _condition(field.references) | LONG_MISSHAPEN * (field.coarse.strange > 0)
+    verdicts.condition[row, column] = condition | AT_REST * _rests(field)
     if not score <= verdicts.score[row]:
         verdicts.score[row] = score
         if score * MAX_SENSITIVITY > 1:

@@ -14,7 +14,9 @@ from stream_outliers.detectors.contract import (
     BRIEF,
     BY_CALENDAR,
     BY_RELATION,
+    FROZEN_SIZE,
     OFF_LEVEL,
+    ROUGHER,
     Runs,
     Verdicts,
 )
@@ -58,10 +60,9 @@ FAULT = np.dtype(
 )
 
 _NEAR = 0.45  # of the way from the usual level to the faulty one
-_STRAYS = 0.15  # of that way; a stray spike or two moves a mean this far
+_TRACE = 0.15  # of that way, within which no trace of the fault is left
 _LEAST_LOAD = 0.02  # of that at which the fault was found
 _AT_REST = 0.2  # of the way from the rest to the usual level
-_FROZEN_SIZE = 0.5  # the true value may be anywhere in the range
 
 
 @kernel
@@ -125,8 +126,17 @@ def _level_is_back(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> f
     fault.samples = min(fault.samples + 1, 3 if fault.modelled else 16) if fault.wavers else 1
     fault.mean += (offset - fault.mean) / fault.samples
     fault.faulty_mean += (faulty - fault.faulty_mean) / fault.samples
-    stray = fault.wavers and not fault.modelled and abs(fault.mean) < _STRAYS * fault.faulty_mean
-    return 1.0 * (stray or _is_near(fault, fault.mean, fault.faulty_mean))
+    return 1.0 * _is_near(fault, fault.mean, fault.faulty_mean)
+
+
+@kernel
+def _has_stopped_wavering(fault: Record, condition: int) -> float:
+    """As `_level_is_back`, for a fault that comes and goes, whose level is back for now."""
+    # The middle follows a long fault, and then the usual level itself is off it.
+    off = abs(fault.mean) > min(_TRACE * fault.faulty_mean, fault.allowed / 2)
+    if condition & ROUGHER or (condition & OFF_LEVEL and off):
+        return 0.0
+    return nan if condition & AT_REST else 1.0
 
 
 @kernel
@@ -157,8 +167,9 @@ def note_calm(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
         # Passing through the usual level is enough after one jump, but not for a frozen value.
         if fault.cause == Reason.UNEXPECTED.value and not fault.modelled and fault.calm:
             back = 1.0
-        unsettled = fault.wavers and not fault.modelled and condition & OFF_LEVEL
-        back = 0.0 if value == fault.held or unsettled else back
+        if back == 1 and fault.wavers and not fault.modelled:
+            back = _has_stopped_wavering(fault, condition)
+        back = 0.0 if value == fault.held else back
     elif ends_by == ENDS_BY_MOVING:
         back = 1.0 * (value != fault.held)
     elif ends_by != ENDS_BY_FLAGS:
@@ -197,8 +208,11 @@ def accounts_for(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> boo
         return True
     offset, scaled = _offsets(fault, runs, verdicts, row)
     if ENDS_BY[fault.cause] != ENDS_BY_LEVEL:
-        seen_before = KIND_OF_REASON[reason] == COLLECTIVE and fault.least <= offset <= fault.most
-        return ENDS_BY[reason] != ENDS_BY_LEVEL or seen_before or not isnan(fault.held)
+        rough = SHOWN_BY[fault.cause] & ROUGHER != 0  # then single values stray too
+        slack = (fault.most - fault.least) / 4 * rough
+        as_before = fault.least - slack <= offset <= fault.most + slack
+        alike = as_before and (rough or KIND_OF_REASON[reason] == COLLECTIVE)
+        return ENDS_BY[reason] != ENDS_BY_LEVEL or alike or not isnan(fault.held)
     slack = (fault.most - fault.least) / 4 + fault.allowed
     low, high = min(fault.least, 1.5 * scaled, 0.0), max(fault.most, 1.5 * scaled, 0.0)
     if abs(scaled) <= abs(fault.offset):
@@ -228,5 +242,5 @@ def note_expected(fault: Record, reading: Record) -> None:
 @kernel
 def present_size(fault: Record) -> float:
     if ENDS_BY[fault.cause] == ENDS_BY_MOVING:
-        return _FROZEN_SIZE
+        return FROZEN_SIZE if fault.range < inf else 0.0
     return abs(fault.mean) / fault.range if ENDS_BY[fault.cause] == ENDS_BY_LEVEL else 0.0

@@ -108,6 +108,6 @@ def end_stride(field: Record) -> None:
     _compare(field, field.fine, View.SHAPE_16.value)
     _compare(field, field.coarse, View.SHAPE_64.value)
     if _spans_gap(field):
-        field.readings.deviation[View.SHAPE_256.value] = np.nan
+        field.readings.deviation[View.SHAPE_256.value], field.slow.strange = np.nan, 0
     elif field.seen % SLOW == 0:
         _compare(field, field.slow, View.SHAPE_256.value)

@@ -12,6 +12,7 @@ from stream_outliers.detectors.contract import (
     MISSHAPEN,
     OFF_DUTY,
     OFF_LEVEL,
+    OVERSTAYS,
     ROUGHER,
 )
 from stream_outliers.detectors.reasons import Reason
@@ -104,8 +105,8 @@ MANNERS = {
     View.STRETCH_64: Manner(Reason.LEVEL_SHIFT, 96, 0, 96, by_novelty=True),
     View.RUNNING_LEVEL: Manner(Reason.DRIFT, 64, 0, 1),
     View.SWITCHES: Manner(Reason.CHATTER, 48, 1, 1, 12.0, shows=OFF_DUTY),
-    View.HIGH_SPELL: Manner(Reason.LONG_SPELL, 8, 1, 1, 160.0, by_novelty=True, shows=OFF_DUTY),
-    View.LOW_SPELL: Manner(Reason.LONG_SPELL, 8, 1, 1, 160.0, by_novelty=True, shows=OFF_DUTY),
+    View.HIGH_SPELL: Manner(Reason.LONG_SPELL, 8, 1, 1, 160.0, by_novelty=True, shows=OVERSTAYS),
+    View.LOW_SPELL: Manner(Reason.LONG_SPELL, 8, 1, 1, 160.0, by_novelty=True, shows=OVERSTAYS),
     View.DUTY: Manner(Reason.DUTY_CYCLE, 192, 0, 1, 100.0, shows=OFF_DUTY),
     View.CALM_64: Manner(Reason.SPREAD_FALLS, 72, -1, 1, shows=CALMER),
     View.ROUGH_16: Manner(Reason.ERRATIC, 24, 1, 1, shows=ROUGHER),
