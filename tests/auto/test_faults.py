@@ -166,10 +166,8 @@ def test_a_sensor_that_stays_frozen_for_hours_is_critical():
     assert (alerts[0].severity, alerts[-1].severity) == ("warning", "critical")
 
 
-def test_a_battery_that_reaches_full_is_not():
-    alerts = alerts_of(
-        np.minimum(np.arange(900) / 8 + noise(900, level=0) / 9, 100), five_minutes_apart(900)
-    )
+def test_one_that_stays_at_the_top_of_its_range_may_only_be_full():
+    alerts = alerts_of([*noise(600), *[53.0] * 100], five_minutes_apart(700))
     assert {alert.severity for alert in alerts} == {"warning"}
 
 

@@ -124,6 +124,12 @@ def test_duty():
     assert reading(field, View.RUNNING_LEVEL) == pytest.approx((40, 40), abs=0.1)
 
 
+def test_the_noise_of_a_long_rest_is_not_remembered_as_running():
+    values = noise(3600)
+    values[3000::10] += 40
+    assert reading(fields_after(values)[0], View.DUTY) == pytest.approx((10, 1), abs=2)
+
+
 @pytest.mark.parametrize(
     ("view", "span", "every"), [(View.STRETCH_16, 16, 8), (View.STRETCH_64, 64, 32)]
 )

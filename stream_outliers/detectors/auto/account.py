@@ -15,7 +15,6 @@ from stream_outliers.detectors.auto.views.table import (
     SPANS,
     STRIDE,
     View,
-    is_rare_level,
 )
 from stream_outliers.detectors.contract import (
     BRIEF,
@@ -62,8 +61,16 @@ def _is_wild(field: Record, value: float) -> bool:
 
 
 @inlined
+def _is_far_from_most(field: Record, level: float) -> bool:
+    """By the quartiles, which a young key's first few faults do not move."""
+    count, ordered = min(field.profile.taken, SAMPLES), field.sample.ordered
+    lower, upper = ordered[count // 4], ordered[3 * count // 4]
+    return not lower - 4 * (upper - lower) <= level <= upper + 4 * (upper - lower)
+
+
+@inlined
 def _is_homeward(field: Record, steady: Floats, measured: float, before: float) -> bool:
-    home = field.profile.middle if is_rare_level(field.profile, before) else nan
+    home = field.profile.middle if _is_far_from_most(field, before) else nan
     for expected in steady:
         home = home if isnan(expected) else expected
     return 2 * abs(measured - home) < abs(before - home)
@@ -116,7 +123,9 @@ def describe(
         reason = Reason.STEP_HOME.value if reason == Reason.LEVEL_SHIFT.value else reason
         reason = Reason.JUMP_HOME.value if reason == Reason.UNEXPECTED.value else reason
     elif reason in (Reason.LEVEL_SHIFT.value, Reason.UNEXPECTED.value):
-        usual = profile.middle if is_rare_level(profile, usual) else usual  # where it will be over
+        usual = (
+            profile.middle if _is_far_from_most(field, usual) else usual
+        )  # where it will be over
     if (
         ENDS_BY[reason] == ENDS_BY_PATTERN
         or SCALES[view]

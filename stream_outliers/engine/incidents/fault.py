@@ -45,6 +45,7 @@ FAULT = np.dtype(
         ("faulty_mean", "f8"),  # and of those that the fault would have given
         ("least", "f8"),  # the offsets that have been seen while it lasted
         ("most", "f8"),
+        ("involved", "i8"),  # a bit for each field that has had a fair share of the blame
         ("field", "i4"),
         ("samples", "i4"),  # in `mean`
         ("calm", "i4"),  # events in a row that have shown it to be over
@@ -61,6 +62,7 @@ FAULT = np.dtype(
 
 _NEAR = 0.45  # of the way from the usual level to the faulty one
 _TRACE = 0.15  # of that way, within which no trace of the fault is left
+_FAIR_SHARE, _MOST_INVOLVED = 0.1, 63
 _LEAST_LOAD = 0.02  # of that at which the fault was found
 _AT_REST = 0.2  # of the way from the rest to the usual level
 
@@ -82,6 +84,7 @@ def note_cause(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> None:
     fault.offset = fault.least = fault.most = measured - fault.usual
     fault.allowed = max(allowed, 0.0) + abs(fault.usual - usual)
     fault.range = abs(measured - usual) / verdicts.size[row] if verdicts.size[row] else inf
+    fault.involved = 0
     fault.wavers, fault.absorbed = verdicts.span[row] > 32, False
     fault.samples, fault.calm, fault.held, fault.undone = 0, 0, nan, False
 
@@ -142,7 +145,9 @@ def _has_stopped_wavering(fault: Record, condition: int) -> float:
 @kernel
 def note_flag(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> None:
     """Take in a flagged event that belongs to the fault."""
-    value = runs.values[row, fault.field]
+    value, blame = runs.values[row, fault.field], verdicts.blame[row]
+    for field in range(min(len(blame), _MOST_INVOLVED)):
+        fault.involved |= (blame[field] > _FAIR_SHARE * blame[fault.field]) << field
     if ENDS_BY[fault.cause] == ENDS_BY_LEVEL:
         if _level_is_back(fault, runs, verdicts, row) != 0:
             return
@@ -199,8 +204,10 @@ def is_returning(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> boo
 @kernel
 def accounts_for(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
     """Is a flagged event only this lasting fault showing again, or ending?"""
-    reason = verdicts.reason[row]
-    if verdicts.blame[row].argmax() != fault.field:
+    reason, field = verdicts.reason[row], verdicts.blame[row].argmax()
+    if field != fault.field:
+        if reason == fault.cause and field < _MOST_INVOLVED and fault.involved >> field & 1:
+            return True
         return reason == fault.cause == Reason.RELATION.value  # which upsets both ends
     if reason == Reason.LIMIT.value:
         return fault.cause == reason

@@ -56,11 +56,12 @@ def learn(field: Record, value: float) -> None:
     state, profile = field.duty, field.profile
     if profile.range == 0:
         return
-    if profile.range > 3 * state.range:  # what passed for spells was the noise of a rest
-        state.spells[:], state.spent[:], state.range = 0, 0, profile.range
-    state.range = min(state.range, profile.range)
     # A brief dip below the level of rest, as after a beat, is no part of the range.
     rest = profile.lower if profile.lower - profile.low < profile.range / 3 else profile.low
+    if profile.range > 3 * state.range:  # what passed for switching was the noise of one state
+        state.spells[:], state.spent[:], state.range = 0, 0, profile.range
+        state.share = state.usual_share = profile.middle > rest + STARTS_ABOVE * profile.range
+    state.range = min(state.range, profile.range)
     share = STOPS_BELOW if state.running else STARTS_ABOVE
     running = value > rest + (profile.low + profile.range - rest) * share
     switched = running != state.running
