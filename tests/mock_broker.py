@@ -28,6 +28,9 @@ class MockBroker(EmbeddedBroker):
 
     def set_leader(self, topic: str, partition: int, broker: int) -> None:
         """The only broker is 1, and -1 is none."""
+        # Later versions name the leader in their refusal, and the mock crashes if there is none.
+        self._call("set_apiversion", Request.PRODUCE.value, 0, 9)
+        self._call("set_apiversion", Request.FETCH.value, 0, 11)
         self._call("partition_set_leader", topic.encode(), partition, broker)
 
     def go_down(self) -> None:
