@@ -57,8 +57,8 @@ class Monitor:
             given = settings["detector"]
             detectors = given if isinstance(given, list | tuple) else [given]
             settings["detector"] = [{"type": d} if isinstance(d, str) else d for d in detectors]
-        for name in {"sum", "share"} & settings.keys():
-            settings[name] = in_full(settings[name], name)
+        for setting in {"sum", "share"} & settings.keys():
+            settings[setting] = in_full(settings[setting], setting)
         try:
             config = msgspec.convert({"stream": [settings]}, Config)
         except msgspec.ValidationError as error:

@@ -113,3 +113,8 @@ def test_a_web_shops_closures_are_found_and_its_nights_and_saturdays_are_routine
     holidays = {"2010-12-24", "2011-04-22", "2011-04-29", "2011-05-30", "2011-08-29"}
     assert {"2010-12-24", "2011-04-22"} <= drops <= {"2010-12-04", *holidays}
     assert len(openings) - len(drops) <= 5
+
+
+def test_a_monitor_with_a_share_keeps_its_name(table):
+    alerts = Monitor("till", key="shop", every="15m", share="result=failed").process(table)
+    assert {alert.source.file for alert in alerts} == {"till"}
