@@ -15,7 +15,7 @@ from stream_outliers.jit import kernel
 from stream_outliers.windows.grid import Grid
 
 _RECENT = 64
-_FAR_FUTURE = 7 * 86_400.0
+_FAR_FUTURE = 86_400.0  # further ahead of the wall clock than any time zone
 _HALF_AN_HOUR = 1800.0
 
 CLOCK = np.dtype(
@@ -70,7 +70,8 @@ def _keep_time(
         time, shown[row] = times[row], clock.time
         if second_times[row] > time and time < clock.time - _HALF_AN_HOUR:  # the hour came twice
             time = times[row] = second_times[row]
-        if -inf < clock.time < now < time - _FAR_FUTURE:  # however many say so
+        credible = max(now, clock.time) + max(_FAR_FUTURE, 2 * clock.stride)
+        if -inf < clock.time < now + _FAR_FUTURE and time > credible:  # however many say so
             times[row] = nan
             continue
         both = min(time, clock.recent[(clock.events - 1) % _RECENT])

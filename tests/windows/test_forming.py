@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from stream_outliers.windows import clock
 from tests.windows.streams import DAY, HOUR, at, machines, orders, windows_of
 
 ALL = {"key": "shop", "every": "10m", "share": ["result=failed"], "sum": ["items"]}
@@ -64,6 +65,17 @@ def test_a_few_wild_timestamps_close_nothing(wild, row):
     expected = windows_of(table, **ALL)[0]
     pd.testing.assert_frame_equal(found[found.key != "odd"].reset_index(drop=True), expected)
     assert stats.too_late <= 5
+
+
+@pytest.mark.parametrize(("ahead", "wild"), [(0, 3 * DAY), (9 * HOUR, 30 * 365 * DAY)])
+def test_a_burst_from_the_future_does_not_stop_a_live_stream(ahead, wild, monkeypatch):
+    """`ahead` is that of a producer which writes its local time as UTC."""
+    table = some_orders()
+    monkeypatch.setattr(clock, "wall_time", lambda: at(2) - ahead)
+    burst = table[-200:-100].assign(ts=table.ts + wild)
+    found, stats = windows_of(pd.concat([table[:-100], burst, table[-100:]]), **ALL)
+    assert (stats.implausible_times, stats.too_late) == (100, 0)
+    pd.testing.assert_frame_equal(found, windows_of(table, **ALL)[0])
 
 
 def test_a_device_whose_clock_stands_still_holds_nothing_up():

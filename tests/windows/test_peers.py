@@ -69,6 +69,16 @@ def test_a_member_that_creeps_away_is_found_and_does_not_move_its_group(is_flat)
     assert "recovered" not in [alert.outcome for alert in later]
 
 
+@pytest.mark.parametrize("rows", [[0], [5], [0, 1, 2], [25]])
+@pytest.mark.parametrize("code", [65_535, -999])
+def test_an_error_code_in_a_members_first_readings_hides_no_later_fault(rows, code):
+    power, times = panels()[60:500], TIMES[60:500]
+    power[rows, 3] = code
+    power[between(times, at(2, 11), 3), 3] *= 0.7
+    [[opening, *_]] = of_members(alerts_of(machines(times, power), **PEERS))
+    assert opening.key == "m3" and 0 < hours_after(at(2, 11), opening) < 1
+
+
 def test_a_trip_is_critical_and_several_members_do_not_hide_each_other():
     power = panels()
     power[between(TIMES, at(12, 10), 5)[:, None] & (np.arange(12) < 3)] = 0

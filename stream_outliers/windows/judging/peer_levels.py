@@ -27,6 +27,7 @@ _LEAST_DOUBT = 0.002  # of the load
 _ANCHOR = 0.02  # the pull that keeps the signal near the plain median
 _MAD_TO_SD = 1.4826
 _CLEAR_SIGNAL = 6.0  # times the variance of its noise
+_WILD = 4.0  # times the size of the member and of its group
 
 
 @kernel
@@ -116,6 +117,13 @@ def _note_signal(group: Record, signal: float, kept: float) -> None:
 
 
 @kernel
+def _is_wild(value: float, expected: float, group: Record, usual_error: float) -> bool:
+    """Is either out of all scale, as an error code is? This needs no knowledge of the noise."""
+    size = max(min(abs(value), abs(expected)), abs(group.low), abs(group.high), usual_error)
+    return abs(value - expected) > _WILD * size
+
+
+@kernel
 def _follow_member(
     track: Record, trial: Record, note: Record, is_amount: bool, settings: Settings
 ) -> None:
@@ -189,7 +197,11 @@ def judge_levels(
             ends = slope * (group.low - signal), slope * (group.high - signal)
             may_be_groups = odd > 1 or min(ends) - slack <= departure <= max(ends) + slack
             is_first = relation.departed and not had_departed and case.evidence.seen >= WARM_UP
-            if is_first and may_be_groups and not settings.every:
+            if case.evidence.seen < WARM_UP and _is_wild(value, trial.low, group, usual_error):
+                # It may be the earlier values that were wrong, so the relation starts again.
+                relation.weight = relation.value = relation.squares = relation.products = 0.0
+                is_learned, case.evidence.seen = False, case.evidence.seen + 1
+            elif is_first and may_be_groups and not settings.every:
                 faults.note_routine(case, trial)
                 is_learned, note.score, note.usual = False, 0.99, trial.low
                 note.low, note.high = min(trial.low - slack, value), max(trial.low + slack, value)
