@@ -1,11 +1,12 @@
 """A source's clock, which closes its windows. It follows from the events' times alone.
 
 An ordinary step needs two events in a row. A jump needs most of the last 64, so a few wild
-timestamps close nothing, and a few stale ones hold nothing up.
+timestamps close nothing, and a few stale ones hold nothing up. Nor does one key's burst.
 """
 
 from math import inf, nan
 from time import time as wall_time
+from zlib import crc32
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from stream_outliers.jit import kernel
 from stream_outliers.windows.grid import Grid
 
 _RECENT = 64
+_SHORTEST_BURST, _LONGEST_BURST = _RECENT // 4, 1024
 _FAR_FUTURE = 86_400.0  # further ahead of the wall clock than any time zone
 _HALF_AN_HOUR = 1800.0
 
@@ -25,6 +27,13 @@ CLOCK = np.dtype(
         ("stride", "f8"),  # the smaller of its last two
         ("events", "i8"),
         ("recent", "f8", _RECENT),
+        ("last_in_step", "f8"),  # the time of the last event that was not far ahead
+        ("sender", "i8"),  # a hash of the key that was last ahead, or of the first key
+        (
+            "alone_ahead",
+            "i8",
+        ),  # its events from ahead, since time last jumped or another key's were
+        ("has_several_keys", "i8"),
     ]
 )
 
@@ -53,6 +62,22 @@ def _catch_up(clock: Record, lateness: float) -> None:
         if ahead <= (1 if is_ordinary else _RECENT // 2):
             return
         _move(clock, nearest)
+        clock.alone_ahead *= is_ordinary
+
+
+@kernel
+def _is_lone_burst(clock: Record, sender: int, time: float, lateness: float) -> bool:
+    """One key's clock may be wrong. It is believed only once no other has been heard for long."""
+    gap = max(lateness, 8 * clock.stride, _HALF_AN_HOUR)
+    is_ahead = time > max(clock.time, clock.last_in_step) + gap
+    is_same = sender == clock.sender
+    clock.has_several_keys |= clock.events > 0 and not is_same
+    if is_ahead:
+        clock.sender, clock.alone_ahead = sender, clock.alone_ahead * is_same + 1
+    else:
+        clock.last_in_step, clock.alone_ahead = time, min(clock.alone_ahead, _SHORTEST_BURST)
+    is_burst = _SHORTEST_BURST < clock.alone_ahead < _LONGEST_BURST
+    return is_ahead and is_burst and clock.has_several_keys != 0
 
 
 @kernel
@@ -60,6 +85,7 @@ def _keep_time(
     clocks: np.ndarray,
     times: Floats,
     second_times: Floats,
+    senders: Ints,
     lateness: float,
     now: float,
     shown: Floats,
@@ -74,6 +100,8 @@ def _keep_time(
         if -inf < clock.time < now + _FAR_FUTURE and time > credible:  # however many say so
             times[row] = nan
             continue
+        if _is_lone_burst(clock, senders[row], time, lateness):
+            continue
         both = min(time, clock.recent[(clock.events - 1) % _RECENT])
         clock.recent[clock.events % _RECENT] = time
         clock.events += 1
@@ -84,11 +112,18 @@ def _keep_time(
             _catch_up(clock, lateness)
 
 
+def _senders(batch: Batch) -> Ints:
+    hashes = np.bincount(batch.key_codes, minlength=len(batch.keys))
+    used = np.flatnonzero(hashes).tolist()
+    hashes[used] = [crc32((batch.keys[code] or "").encode(errors="replace")) for code in used]
+    return hashes[batch.key_codes]
+
+
 def place(clock: np.ndarray, batch: Batch, grid: Grid) -> tuple[Floats, Ints, Flags]:
     """Move the clock. Returns each event's time (NaN if wild), its window, and if it is late."""
     times, shown = np.array(batch.times, np.float64), np.empty(len(batch))
     second = times if batch.second_times is None else np.array(batch.second_times, np.float64)
-    _keep_time(clock, times, second, grid.lateness, wall_time(), shown)
+    _keep_time(clock, times, second, _senders(batch), grid.lateness, wall_time(), shown)
     windows = grid.indexes(np.nan_to_num(times))
     return times, windows, (windows < grid.indexes(shown - grid.lateness)) & ~np.isnan(times)
 

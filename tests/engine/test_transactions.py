@@ -31,6 +31,15 @@ def test_healthy_cards_are_quiet():
     assert len(engine_of(preset="transaction").process(cards(100_000))) <= 10
 
 
+def test_a_busy_key_with_one_price_makes_no_suspects_of_the_others():
+    others, is_busy = cards(24_000, 1000), np.arange(24_000) % 2 == 0
+    keys = np.where(is_busy, "meter", np.array(others.keys)[others.key_codes])
+    batch = batch_of(
+        {"amount": np.where(is_busy, 20, others.values[:, 0])}, keys.tolist(), others.times
+    )
+    assert sum(a.reason == "amount" for a in engine_of(preset="transaction").process(batch)) <= 8
+
+
 def test_the_same_charge_over_and_over_is_not_stuck_and_a_huge_one_alerts():
     (alert,) = engine_of(preset="transaction").process(batch_of([9.99] * 200 + [10.99, 5000]))
     assert (alert.source.offset, alert.reason, alert.standalone) == (201, "amount", True)

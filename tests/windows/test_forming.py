@@ -78,6 +78,17 @@ def test_a_burst_from_the_future_does_not_stop_a_live_stream(ahead, wild, monkey
     pd.testing.assert_frame_equal(found, windows_of(table, **ALL)[0])
 
 
+@pytest.mark.parametrize("rows_at_a_time", [7, 10**9])
+def test_one_keys_bursts_from_some_hours_ahead_make_no_other_late(rows_at_a_time):
+    table = some_orders()
+    burst = table.iloc[[1000] * 300].assign(ts=table.ts.iloc[1000] + 8 * HOUR, shop="odd")
+    sent = pd.concat([table[:1000], burst, table[1000:1001], burst, table[1001:]])
+    found, stats = windows_of(sent, rows_at_a_time, **ALL)
+    expected = windows_of(table, **ALL)[0]
+    pd.testing.assert_frame_equal(found[found.key != "odd"].reset_index(drop=True), expected)
+    assert stats.too_late == 0
+
+
 def test_a_device_whose_clock_stands_still_holds_nothing_up():
     table = orders(3, {"a": 100}, lambda _, times: (times - at(0)) % DAY < 8 * HOUR)
     table.loc[::3, "ts"] = at(0)

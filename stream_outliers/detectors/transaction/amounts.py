@@ -139,8 +139,9 @@ def _learn(amounts: Record, pool: Record, amount: float) -> None:
         # Few values understate their quartiles' distance by about this factor.
         size = min(amounts.seen, _WINDOW)
         spread = _own_spread(amounts.ordered[:size]) * size / (size - 1.2)
-        pool.spreads = min(pool.spreads + 1, _POOL_MEMORY)
-        pool.spread += (spread - pool.spread) / pool.spreads
+        if spread > 0 or size < _WINDOW:  # or one busy key with a fixed price would speak for all
+            pool.spreads = min(pool.spreads + 1, _POOL_MEMORY)
+            pool.spread += (spread - pool.spread) / pool.spreads
 
 
 @kernel
