@@ -134,6 +134,18 @@ def test_the_expected_band_follows_the_signal_and_holds_its_values():
     assert np.median(high - low) < 25
 
 
+def test_the_band_nearly_always_holds_calm_values_just_after_a_fault():
+    outside = 0
+    for seed in range(20):
+        values = 50 + np.random.default_rng(seed).random(420)
+        values[300:310] += 40
+        trace = trace_of(values)
+        outside += np.count_nonzero(
+            ((values < trace.low[:, 0]) | (values > trace.high[:, 0]))[312:]
+        )
+    assert outside <= 5
+
+
 def test_what_is_not_learned_stays_strange():
     values = noise(4000)
     values[1000:3000] += 20

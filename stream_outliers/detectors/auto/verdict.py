@@ -41,7 +41,9 @@ def _band(field: Record) -> tuple[float, float]:
     low, high = field.profile.lower - BAND * reaches[1], field.profile.upper + BAND * reaches[0]
     for place, view in ((2, View.JUMP.value), (3, View.OFF_SCHEDULE.value)):
         lower, upper = usual[view] - BAND * reaches[place], usual[view] + BAND * reaches[place]
-        if logs[view] > SILENT and lower < high and upper > low:
+        miss = abs(field.readings.measured[view] - usual[view])
+        is_excused = field.readings.deviation[view] < BAND * reaches[place] < miss  # after a spike
+        if logs[view] > SILENT and not is_excused and lower < high and upper > low:
             low, high = max(low, lower), min(high, upper)
     return (low, high) if high - low < inf else (nan, nan)
 
