@@ -2,10 +2,11 @@
 
 from contextlib import closing
 from operator import attrgetter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from stream_outliers.cli.options import connection_options, stream_options
 from stream_outliers.errors import InputError
 
 if TYPE_CHECKING:
@@ -21,11 +22,20 @@ _PAYLOAD_SHOWN = 160
 
 
 @click.command(short_help="Validate a configuration, and show how its messages are read.")
-@click.argument("path", metavar="CONFIG")
-@click.option("--offline", is_flag=True, help="Only validate the file.")
-def check(path: str, offline: bool) -> None:
-    """Validate CONFIG, reach the brokers, and show how the latest messages would be read.
+@stream_options
+@click.argument("path", metavar="[CONFIG]", required=False)
+@connection_options
+@click.option("--offline", is_flag=True, help="Only validate the settings.")
+def check(
+    path: str | None,
+    topic: str | None,
+    offline: bool,
+    stream_overrides: dict[str, Any],
+    **connection: Any,
+) -> None:
+    """Validate the settings, reach the brokers, and show how the latest messages would be read.
 
+    CONFIG and the flags are those of run.
     It joins no consumer group, and commits and writes nothing.
     """
     from stream_outliers.config.load import load_config
@@ -35,13 +45,14 @@ def check(path: str, offline: bool) -> None:
     from stream_outliers.kafka.clients.connect import open_client, sample
     from stream_outliers.kafka.processes.settings import complete, read_topics
 
-    config = complete(load_config(path))
+    config = complete(load_config(path, {"kafka": connection}, stream_overrides | {"topic": topic}))
     readers = [MessageReader(stream) for stream in config.stream]
     for stream in config.stream:
         Engine(stream)  # a detector may refuse its settings
     kafka = config.kafka
     client = open_client(kafka, kafka.group or "")
-    _say(f"{path} is valid; the group is {kafka.group}, and alerts go to {kafka.alerts_topic}")
+    valid = f"{path} is valid" if path else "the settings are valid"
+    _say(f"{valid}; the group is {kafka.group}, and alerts go to {kafka.alerts_topic}")
     for stream in filter(attrgetter("is_windowed"), config.stream):
         _say(
             f"{stream.name}: {_windows_plan(stream)}, by way of {kafka.windows_topic(stream.name)}"

@@ -2,12 +2,14 @@
 
 import re
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from math import inf
 from typing import TYPE_CHECKING, Any
 
 import click
+
+from stream_outliers.cli.options import connection_options
 
 if TYPE_CHECKING:
     from stream_outliers.kafka.review import Review
@@ -22,12 +24,6 @@ def _seconds(context: click.Context, option: click.Parameter, text: str | None) 
     if found := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw])", text):
         return float(found[1]) * _UNITS[found[2]]
     raise click.BadParameter("give a number and one of s, m, h, d and w, such as 7d")
-
-
-def _connection_options(command: Callable[..., None]) -> Callable[..., None]:
-    for name in ("--client", "--group", "--alerts-topic", "--topic", "--brokers"):
-        command = click.option(name, metavar="TEXT", help="As for run.")(command)
-    return command
 
 
 def _review(config: str | None, topic: str | None, **kafka: Any) -> "closing[Review]":
@@ -51,7 +47,7 @@ def _show(lines: Iterable[str]) -> None:
     help="How far back: from now, or from a file's latest alert.  [default: 7d; all of a file]",
 )
 @click.option("--file", metavar="ALERTS.jsonl", help="Read what scan printed, or - for a pipe.")
-@_connection_options
+@connection_options
 def incidents(config: str | None, since: float | None, file: str | None, **connection: Any) -> None:
     """Print a line for each incident, and a summary by key and reason.
 
@@ -80,7 +76,7 @@ def incidents(config: str | None, since: float | None, file: str | None, **conne
 @click.option("--undo", is_flag=True, help="Take it back.")
 @click.option("--list", "listing", is_flag=True, help="Show what is expected. Takes no INCIDENT.")
 @click.option("--comment", metavar="TEXT", default="", help="Why, for the list.")
-@_connection_options
+@connection_options
 def expected(
     incident: str | None,
     config: str | None,

@@ -90,7 +90,7 @@ _DETECTOR_FLAGS = [
                  type=_choice("auto", "sd", "mad", "iqr", "knn", "lof", "dbscan")),
     _flag("--window", "Events remembered for each key (not auto).", type=int, metavar="N"),
     _flag("--k", "Neighbours (knn, lof, dbscan).", type=int, metavar="N"),
-    _flag("--threshold", "ThresholdRule that draws the line on scores (knn, lof).",
+    _flag("--threshold", "Rule that draws the line on scores (knn, lof).",
           type=_choice("sd", "mad", "iqr")),
     _flag("--passes", "1 is the classic rule.  [default: 2T until it settles]",
           type=int, metavar="N"),
@@ -99,6 +99,13 @@ _DETECTOR_FLAGS = [
     _flag("--baseline", "Compare with each key's first N events, and learn no more (auto).",
           type=int, metavar="N"),
 ]  # fmt: skip
+
+
+def connection_options(command: Command) -> Command:
+    """The flags by which another command finds the topics of a `run`."""
+    for name in ("--client", "--group", "--alerts-topic", "--topic", "--brokers"):
+        command = click.option(name, metavar="TEXT", help="As for run.")(command)
+    return command
 
 
 def stream_options(command: Command) -> Command:

@@ -138,6 +138,15 @@ def test_check_shows_how_messages_are_read_and_commits_nothing(broker, tmp_path)
     assert "no value for the key, id" in done.stdout
 
 
+def test_check_takes_the_flags_of_run_in_place_of_a_file(broker):
+    topic = broker.topic()
+    broker.send(topic, [{"device": "a", "ts": NOON, "x": 1.5, "y": 2}])
+    flags = "--brokers", broker.address, "--topic", topic, "--key", "device", "--fields", "x"
+    done = run(*COMMAND, "check", *flags)
+    assert done.returncode == 0
+    assert "key a, 2027-01-15T12:00:00Z: x = 1.5\n" in done.stdout
+
+
 def test_check_names_a_likely_key_and_missing_code(broker, tmp_path):
     topic = broker.topic()
     broker.send(topic, [{"device": "ab"[n % 2], "x": n % 10 or -200} for n in range(50)])
