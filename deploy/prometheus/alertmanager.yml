@@ -9,12 +9,13 @@ route:
       matchers: ['severity="page"']
 
 inhibit_rules:
-  # When a whole fleet is in trouble, one page says so. One site's trouble hides no other's.
+  # When a whole fleet is in trouble, one page says so. One site's trouble hides no other's, and
+  # a fleet incident that lasts hides no fault that came later.
   - source_matchers: ['alertname="StreamOutliersFleetIncident"', 'context=""']
-    target_matchers: ['alertname="StreamOutliersSevereIncident"']
+    target_matchers: ['alertname="StreamOutliersSevereIncident"', 'after_fleet=""']
     equal: [stream]
   - source_matchers: ['alertname="StreamOutliersFleetIncident"']
-    target_matchers: ['alertname="StreamOutliersSevereIncident"']
+    target_matchers: ['alertname="StreamOutliersSevereIncident"', 'after_fleet=""']
     equal: [stream, context]
 
 # Add your own integrations, such as pagerduty_configs, slack_configs or webhook_configs.

@@ -16,6 +16,12 @@ tests:
         values: 900x22 180000 900x99
       - series: stream_outliers_snapshots_total{instance="a", result="failed"}
         values: 0x30 1x90
+      - series: stream_outliers_events_left_out_total{stream="pumps", reason="late"}
+        values: 0+600x122
+      - series: stream_outliers_skipped_messages_total{instance="a"}
+        values: 0x122
+      - series: stream_outliers_critical_transactions_total{stream="payments"}
+        values: 3x20 stale _ 0x99
       # Warnings do not page, however high they score and however long they last.
       - series: stream_outliers_incident_score{stream="pumps", key="pump-1", kind="collective", reason="level_shift", field="pressure", status="open", severity="warning"}
         values: 100x120
@@ -55,7 +61,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: page, stream: pumps, key: pump-7, reason: silent, context: site=north, context_site: north}
             exp_annotations:
-              summary: "pumps pump-7 (site=north): the key is critical (silent)"
+              summary: "pumps pump-7 (site=north): the key has stopped reporting"
               dashboard: http://localhost:3000/d/stream-outliers?var-stream=pumps&var-key=pump-7
 
   - name: a fleet incident seen by two workers pages once
@@ -76,6 +82,22 @@ tests:
               summary: "pumps: many keys became abnormal or silent together"
               dashboard: http://localhost:3000/d/stream-outliers?var-stream=pumps
 
+  - name: a critical transaction pages for five minutes
+    interval: 1m
+    input_series:
+      - series: stream_outliers_critical_transactions_total{stream="payments"}
+        values: 0x4 1x10
+    alert_rule_test:
+      - alertname: StreamOutliersCriticalTransactions
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: page, stream: payments}
+            exp_annotations:
+              summary: "payments: critical transactions, which `stream-outliers incidents` lists"
+              dashboard: http://localhost:3000/d/stream-outliers?var-stream=payments
+      - alertname: StreamOutliersCriticalTransactions
+        eval_time: 11m
+
   - name: the daemon's own troubles warn, and do not page
     interval: 1m
     input_series:
@@ -95,6 +117,12 @@ tests:
         values: 0x30 5x10
       - series: stream_outliers_values_left_out_total{stream="pumps"}
         values: 0x30 5x10
+      - series: stream_outliers_events_left_out_total{stream="shops", reason="too_many_keys"}
+        values: 0x30 5x10
+      - series: stream_outliers_events_left_out_total{stream="pumps", reason="late"}
+        values: 0+600x40
+      - series: stream_outliers_skipped_messages_total{instance="b"}
+        values: 70x40
     promql_expr_test:
       - expr: count by (alertname, severity) (ALERTS{alertstate="firing"})
         eval_time: 40m
@@ -102,7 +130,9 @@ tests:
           - {labels: '{alertname="StreamOutliersDown", severity="warning"}', value: 1}
           - {labels: '{alertname="StreamOutliersNotReady", severity="warning"}', value: 1}
           - {labels: '{alertname="StreamOutliersFallingBehind", severity="warning"}', value: 1}
-          - {labels: '{alertname="StreamOutliersKeysUnwatched", severity="warning"}', value: 1}
+          - {labels: '{alertname="StreamOutliersKeysUnwatched", severity="warning"}', value: 2}
+          - {labels: '{alertname="StreamOutliersEventsLate", severity="warning"}', value: 1}
+          - {labels: '{alertname="StreamOutliersMessagesSkipped", severity="warning"}', value: 1}
           - {labels: '{alertname="StreamOutliersFieldsUnwatched", severity="warning"}', value: 1}
           - {labels: '{alertname="StreamOutliersSnapshotsFailing", severity="warning"}', value: 1}
           - {labels: '{alertname="StreamOutliersReloadRefused", severity="warning"}', value: 1}

@@ -49,6 +49,7 @@ CATALOGUE = {
     "events_left_out_total": _counter("stream reason", "Events that are in no window."),
     "skipped_messages_total": _counter("", "Messages that left retention before being read."),
     "incidents_total": _counter("stream kind", "Incidents opened."),
+    "critical_transactions_total": _counter("stream", "Alerts on transactions that are critical."),
     "incidents_resolved_total": _counter("stream outcome", "Incidents resolved."),
     "held_back_total": _counter("stream by reason", "Findings that were muted or expected."),
     "open_incidents": _gauge("stream kind", "Incidents open now."),

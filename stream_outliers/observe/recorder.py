@@ -6,6 +6,7 @@ import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from datetime import timedelta
 from math import isnan
 from typing import TYPE_CHECKING, get_args
 
@@ -26,6 +27,9 @@ if TYPE_CHECKING:
 DELAY_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 30.0, 300.0, float("inf"))
 MAX_LABEL_LENGTH = 200
 MAX_EXPORTED_FIELDS = 2000  # pairs of a listed key and a field, in one stream
+
+# An incident that starts this long after a fleet's is a matter of its own, and pages beside it.
+FLEET_ONSET = timedelta(hours=1)
 
 # Readiness fails above this share of rejections, among about the last RECENT_MESSAGES.
 NEARLY_ALL = 0.95
@@ -103,6 +107,8 @@ class Recorder(Observer):
             self._totals["events_total", (stream.name,)] += 0
             for name in ("tombstones_total", "keys_unwatched_total", "values_left_out_total"):
                 self._totals[name, (stream.name,)] += 0
+            if stream.preset == "transaction":
+                self._totals["critical_transactions_total", (stream.name,)] += 0
             for reason in sorted(set(REASONS) - set(HARMLESS)):
                 self._totals["rejections_total", (stream.name, reason)] += 0
             for kind in get_args(Kind):
@@ -152,6 +158,8 @@ class Recorder(Observer):
             raised[alert.stream].append(alert)
             if alert.status == "open":
                 self._totals["incidents_total", (alert.stream, alert.kind)] += 1
+            if alert.standalone and alert.severity == "critical":
+                self._totals["critical_transactions_total", (alert.stream,)] += 1
         for stream in raised.keys() & self._streams.keys():
             watched = self._streams[stream]
             watched.worst.offer(watched.nameable(raised[stream]), time.monotonic())
@@ -239,9 +247,16 @@ def _context_labels(context: dict[str, str], names: Sequence[str]) -> Iterator[s
         yield from ("context_" + re.sub(r"[^a-z0-9]", "_", name.lower()), text)
 
 
+def _starts_after(fleet: Alert | None, alert: Alert) -> bool:
+    if fleet is None or fleet.started is None or alert.started is None:
+        return False
+    return alert.started - fleet.started > FLEET_ONSET
+
+
 def _key_levels(
     stream: str, watched: _Watched, status: StreamStatus
 ) -> Iterator[tuple[Series, float]]:
+    fleet = next((alert for alert, _ in watched.worst if alert.reason == "fleet"), None)
     for alert, is_open in watched.worst:
         labels = (
             (series_of(alert) or "")[:MAX_LABEL_LENGTH],
@@ -251,6 +266,7 @@ def _key_levels(
             "open" if is_open else "resolved",
             alert.severity,
             *_context_labels(alert.context, watched.settings.context_names),
+            *(("after_fleet", "true") if _starts_after(fleet, alert) else ()),
         )
         present = status.stats.scores.get(alert.incident, alert.score) if is_open else 0.0
         yield ("incident_score", (stream, *labels)), present

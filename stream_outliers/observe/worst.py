@@ -24,12 +24,13 @@ class WorstIncidents:
     A key stays for `HOLD_SECONDS` after each alert, so that no scrape misses it, and after that
     for as long as it is open and among the worst. A mild flood hides nothing severe: warnings
     get the second half of the room only with twice the list's median, and make way for critical
-    incidents.
+    incidents. Nor do old critical incidents hide a new one: each open one has its turn.
     """
 
     def __init__(self) -> None:
         self._entries: dict[str | None, _Entry] = {}
         self._open: set[str] = set()
+        self._shown: set[str] = set()  # open critical incidents that have had their turn
 
     def offer(self, alerts: Sequence[Alert], now: float) -> None:
         """Take note of incidents that opened or got worse."""
@@ -47,6 +48,12 @@ class WorstIncidents:
         """Let go of what has been held long enough, and fill the room with open incidents."""
         gravest = {series_of(alert): alert for alert in sorted(open_incidents, key=gravity)}
         self._open = {alert.incident for alert in open_incidents}
+        self._shown.update(
+            entry.worst.incident
+            for entry in self._entries.values()
+            if entry.worst.severity == "critical" and now > entry.held_until
+        )
+        self._shown &= self._open
         ranked = enumerate(nlargest(CAPACITY, gravest.values(), gravity))
         leaders = {
             series_of(a) for rank, a in ranked if rank < CAPACITY // 2 or a.severity == "critical"
@@ -59,7 +66,8 @@ class WorstIncidents:
                 now > entry.worst_at + HOLD_SECONDS or gravity(gravest[key]) > gravity(entry.worst)
             ):
                 entry.worst = gravest[key]
-        self._admit([gravest[key] for key in leaders], now)
+        wanted = [a for key, a in gravest.items() if key in leaders or self._is_owed_a_turn(a)]
+        self._admit(wanted, now)
 
     def __iter__(self) -> Iterator[tuple[Alert, bool]]:
         """Each key's worst alert, and whether its incident is still open."""
@@ -67,12 +75,19 @@ class WorstIncidents:
 
     def _admit(self, alerts: Sequence[Alert], now: float) -> None:
         fleet = sorted((alert for alert in alerts if series_of(alert) is None), key=gravity)[-1:]
-        for alert in fleet + nlargest(CAPACITY, alerts, gravity):
+        unlisted = [alert for alert in alerts if series_of(alert) not in self._entries]
+        for alert in fleet + nlargest(CAPACITY, unlisted, self._claim):
             if series_of(alert) in self._entries:
                 continue
             if series_of(alert) is not None and not self._make_room_for(alert):
                 break
             self._entries[series_of(alert)] = _Entry(alert, now, now + HOLD_SECONDS)
+
+    def _is_owed_a_turn(self, alert: Alert) -> bool:
+        return alert.severity == "critical" and alert.incident not in self._shown
+
+    def _claim(self, alert: Alert) -> tuple[bool, bool, float]:
+        return self._is_owed_a_turn(alert), *gravity(alert)
 
     def _make_room_for(self, alert: Alert) -> bool:
         listed = [entry.worst for key, entry in self._entries.items() if key is not None]
@@ -81,7 +96,8 @@ class WorstIncidents:
         if alert.severity == "warning":
             return len(listed) < CAPACITY and alert.peak > 2 * median(each.peak for each in listed)
         if len(listed) == CAPACITY:
-            if (mildest := min(listed, key=gravity)).severity == "critical":
+            weakest = min(listed, key=self._claim)
+            if self._claim(weakest) >= self._claim(alert):
                 return False
-            del self._entries[mildest.key]
+            del self._entries[series_of(weakest)]
         return True

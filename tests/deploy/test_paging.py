@@ -65,7 +65,7 @@ class Installation:
 
     def _start_alertmanager(self, webhook, group_wait):
         config = shipped("alertmanager.yml")
-        config["route"]["group_wait"] = group_wait
+        config["route"] |= {"group_wait": group_wait, "group_interval": "5s"}
         config["receivers"][0]["webhook_configs"] = [{"url": webhook}]
         binary = program("prometheus-alertmanager", "alertmanager")
         flags = [f"--storage.path={self._folder / 'silences'}", "--cluster.listen-address="]
@@ -146,19 +146,20 @@ def test_a_fault_pages_with_its_key_and_fills_the_dashboard(installation):
     wait_for(all_have_data, empty)
 
 
+def each_minute(minutes, keys, faults=()):
+    return [
+        event
+        | {"ts": START + 60 * (event["ts"] - START)}
+        | {"site": "north" if event["device"].startswith("n") else "south"}
+        for event in readings(minutes, keys, faults)
+    ]
+
+
 @pytest.mark.parametrize("healthy", [20, 60], ids=["as a fleet incident", "as ten incidents"])
 def test_ten_devices_behind_a_dead_gateway_are_one_page_that_names_the_site(
     broker, tmp_path, healthy
 ):
     north, south = [f"n{n}" for n in range(10)], [f"s{n}" for n in range(healthy)]
-
-    def each_minute(minutes, keys, faults=()):
-        return [
-            event
-            | {"ts": START + 60 * (event["ts"] - START)}
-            | {"site": "north" if event["device"] in north else "south"}
-            for event in readings(minutes, keys, faults)
-        ]
 
     with ExitStack() as parts:
         history, stream = each_minute(200, north + south), {"context": "site", "min_silence": 30}
@@ -176,3 +177,19 @@ def test_ten_devices_behind_a_dead_gateway_are_one_page_that_names_the_site(
         assert len(pages["site=north"]) == (1 if healthy == 20 else 10)
         assert all("site=north" in each["annotations"]["summary"] for each in pages["site=north"])
         assert [each["labels"]["key"] for each in pages["site=south"]] == ["s1"]
+
+
+def test_a_lasting_fleet_incident_hides_no_fault_that_comes_later(broker, tmp_path):
+    dead, alive = [f"d{n}" for n in range(10)], [f"a{n}" for n in range(10)]
+
+    def paged():
+        return {each["labels"].get("key") for page in plant.pages for each in page["alerts"]}
+
+    with ExitStack() as parts:
+        history = each_minute(200, dead + alive)
+        plant = Installation(broker, tmp_path, parts, history, "5s", min_silence=30)
+        plant.produce(each_minute(range(200, 300), alive))
+        wait_for(paged, "the fleet's page")
+        plant.produce(each_minute(range(300, 320), alive, [("a1", [315])]))
+        wait_for(lambda: "a1" in paged(), "the later fault's page")
+        assert paged() == {None, "a1"}

@@ -84,7 +84,7 @@ def test_every_metric_passes_promtool_with_awkward_keys(served):
     recorder.traced("t", batch, Trace(("x",), batch.values, None, batch.values, batch.values))
     for each in (rejecting(1), rejecting(1, whole=False), rejecting(1, "unwatched"), batch):
         recorder.processed("t", each, 0.02)
-    recorder.alerted([alert(key)])
+    recorder.alerted([alert(key, standalone=True, severity="critical")])
     for what in get_args(Happening):
         recorder.happened(what)
     report(recorder, held_back=Counter({("mute", "extreme"): 1}))
@@ -184,6 +184,52 @@ def test_no_warning_hides_a_critical_incident_however_low_that_scores(served, cl
         assert named(url)["dead"].labels["severity"] == "critical"
         assert len(named(url)) <= CAPACITY
         clock.now += 2 * HOLD_SECONDS
+
+
+def dead_keys(count):
+    return [alert(f"dead-{n}", 1.0, "silent", severity="critical") for n in range(count)]
+
+
+def test_a_group_of_peers_makes_way_as_a_key_does(served):
+    recorder, url = served
+    incidents = [alert(None, group="site=north"), *dead_keys(CAPACITY)]
+    for each in incidents:
+        recorder.alerted([each])
+    report(recorder, incidents)
+    assert named(url).keys() == {each.key for each in incidents[1:]}
+
+
+@pytest.mark.parametrize("waited", [1, 2 * HOLD_SECONDS])
+def test_a_list_full_of_dead_keys_hides_no_critical_spike(served, clock, waited):
+    recorder, url = served
+    dead = dead_keys(CAPACITY)
+    report(recorder, dead)
+    clock.now += waited
+    recorder.alerted([alert("spike", 5.0, severity="critical")])
+    report(recorder, dead)
+    assert "spike" in named(url) and len(named(url)) == CAPACITY
+
+
+def test_every_open_critical_incident_has_its_turn_and_then_the_list_settles(served, clock):
+    recorder, url = served
+    dead, lists = dead_keys(2 * CAPACITY + 1), []
+    for _ in range(6):
+        report(recorder, dead)
+        lists.append(set(named(url)))
+        clock.now += HOLD_SECONDS + 1
+    assert set.union(*lists[:3]) == {each.key for each in dead}
+    assert {len(each) for each in lists} == {CAPACITY}
+    assert lists[-1] == lists[-2]
+
+
+def test_a_critical_transaction_is_counted_for_paging(served):
+    recorder, url = served
+    recorder.configured([stream_of(preset="transaction")])
+    assert len(samples(url, "critical_transactions_total")) == 1
+    recorder.alerted(
+        [alert("a", standalone=True), alert("b", standalone=True, severity="critical")]
+    )
+    assert total(url, "critical_transactions_total") == 1
 
 
 def test_transaction_keys_stay_out_of_the_metrics(served):
