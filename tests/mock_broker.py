@@ -16,6 +16,7 @@ class Request(IntEnum):
     PRODUCE = 0
     FETCH = 1
     COMMIT = 8
+    JOIN = 11
 
 
 class MockBroker(EmbeddedBroker):

@@ -19,6 +19,7 @@ from stream_outliers.kafka.processes.settings import read_topics
 from stream_outliers.kafka.processes.signals import Requests
 from stream_outliers.kafka.reading.intake import Intake
 from stream_outliers.kafka.reading.progress import Progress
+from stream_outliers.kafka.reading.subscription import Subscription
 from stream_outliers.kafka.reading.windows import WindowTraffic
 from stream_outliers.kafka.recovery.checkpoints import Checkpoints
 from stream_outliers.kafka.recovery.takeover import Takeover
@@ -50,10 +51,8 @@ class Daemon:
         self._takeover = Takeover(context)
         self._expectations = ExpectationFeed(context)
         self._tasks = Tasks()
-        self._topics: list[str] = []
-        self._detour: list[str] = []  # to subscribe to for one join
-        self._detour_ends = 0.0
-        self._joined = self._ready = False
+        self._subscription = Subscription(context, self)
+        self._ready = False
         self._out_of_range: set[Partition] = set()
         self._resume_at: dict[str, float] = {}  # for topics whose registry is unavailable
         self._turned_at = self._ticked_at = self._audited_at = time.monotonic()
@@ -65,18 +64,11 @@ class Daemon:
         self._stop()
 
     def assigned(self, partitions: list[Partition]) -> None:
-        kafka, watched = self._context.config.kafka, read_topics(self._context.config)
-        topics, self._detour = sorted({at.topic for at in partitions}), []
-        # librdkafka asks only for topics that exist, and joins again by itself when one appears.
-        asked = self._progress.existing(watched) if kafka.client == "confluent" else watched
-        if kafka.is_static and kafka.has_classic_groups and not self._joined and topics != asked:
-            # Kafka hands a static member its old partitions, whatever it asks for (KAFKA-12759).
-            # Only a change of subscription after that has the group share them out anew.
-            self._detour, self._detour_ends = topics, time.monotonic() + kafka.session_timeout
-        self._joined = True
-        self._takeover.add([at for at in partitions if at.topic in watched])
-        if partitions:
-            log.info("assigned %d more partition(s)", len(partitions))
+        self._subscription.note_join(partitions)
+        watched = read_topics(self._context.config)
+        if wanted := [at for at in partitions if at.topic in watched]:
+            self._takeover.add(wanted)
+            log.info("assigned %d more partition(s)", len(wanted))
 
     def revoked(self, partitions: list[Partition]) -> None:
         self._release(partitions, save=not self._was_suspended())
@@ -93,7 +85,7 @@ class Daemon:
 
     def _turn(self, requests: Requests) -> None:
         context = self._context
-        self._subscribe()
+        self._subscription.step()
         self._read()
         self._check_membership()
         context.send_queue.pump()
@@ -107,13 +99,6 @@ class Daemon:
         self._expectations.step()
         self._steer()
         context.observer.heartbeat()
-
-    def _subscribe(self) -> None:
-        if self._detour and time.monotonic() > self._detour_ends:
-            self._detour = []  # the client saw no change, so no assignment will end it
-        if self._topics != (topics := self._detour or read_topics(self._context.config)):
-            self._topics = topics
-            self._context.member.subscribe(topics, self)
 
     def _patience(self) -> float:
         if self._context.send_queue.is_queued_behind:
@@ -191,7 +176,7 @@ class Daemon:
     def _is_settled(self) -> bool:
         states = self._context.states.values()
         is_live = all(state.is_live and not state.announced.deferred for state in states)
-        return self._joined and is_live and not (self._takeover.pending or self._detour)
+        return self._subscription.is_settled and is_live and not self._takeover.pending
 
     def _is_finished(self) -> bool:
         return self._progress.until_end and self._is_settled() and self._progress.has_reached_end()

@@ -4,15 +4,23 @@ from contextlib import closing
 from threading import Event, Thread
 
 import pytest
+from confluent_kafka.admin import NewPartitions
 
+from stream_outliers.config.kafka import KafkaSettings
+from stream_outliers.kafka.clients.connect import open_client
+from tests.brokers import wait_for
 from tests.kafka.daemons import Site, by_id, in_one_go, readings
+from tests.kafka.joined import Joined
 
 pytestmark = pytest.mark.apache
 
 
 def static(site):
-    name = "group.instance.id" if site.client == "confluent" else "group_instance_id"
-    return {"session_timeout": 10, "options": {name: "worker-0"}}
+    options = {
+        "confluent": {"group.instance.id": "worker-0", "topic.metadata.refresh.interval.ms": 500},
+        "kafka-python": {"group_instance_id": "worker-0", "metadata_max_age_ms": 500},
+    }
+    return {"session_timeout": 10, "options": options[site.client]}
 
 
 def test_a_static_member_that_restarts_with_one_more_topic_reads_it(site):
@@ -38,6 +46,41 @@ def test_a_static_members_successor_takes_over_without_waiting_for_the_session(s
     site.start().ready().kill()
     site.send(readings(range(300, 301), faults=[("a", [300])]))
     site.start().until(lambda: site.story() == [("a", "open")])
+
+
+@pytest.mark.parametrize("is_running", [False, True], ids=["before its start", "as it runs"])
+def test_a_static_members_successor_reads_an_added_partition(site, is_running):
+    site.configure(kafka=static(site) | {"session_timeout": 300})
+    site.start().ready().kill()
+    daemon = is_running and site.start().ready()
+    site.broker.admin.create_partitions([NewPartitions(site.topic, 3)])[site.topic].result()
+    wait_for(lambda: len(site.broker.partitions(site.topic)) == 3)
+    site.broker.reconnect()
+    site.broker.send(site.topic, readings(301, faults=[("a", [300])]), partition=2)
+    (daemon or site.start()).until(lambda: site.story() == [("a", "open")])
+
+
+def test_a_static_members_successor_is_not_left_with_its_empty_share(site):
+    late = f"{site.topic}-late"
+    settings = KafkaSettings(
+        brokers=site.broker.address,
+        client="kafka-python",
+        session_timeout=300,
+        options={"group_instance_id": "worker-0"},
+    )
+    with closing(Joined(open_client(settings, site.group), late)) as predecessor:
+        predecessor.until(lambda: predecessor.joins)
+    site.topic = site.broker.create(late, 1)
+    site.configure(kafka=static(site) | {"session_timeout": 300, "from_beginning": True})
+    site.send(readings(301, faults=[("a", [300])]))
+    site.start().until(lambda: site.story() == [("a", "open")])
+
+
+def test_a_static_member_stops_when_another_takes_its_name(site):
+    site.configure(kafka=static(site))
+    first = site.start().ready()
+    site.start().ready()
+    first.ends(1).says("failed for good")
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing
 
 import pytest
 from confluent_kafka import KafkaError
@@ -24,6 +24,7 @@ from stream_outliers.kafka.clients.interface import (
 )
 from tests.brokers import wait_for
 from tests.kafka.daemons import CLIENTS, options_for, session_timeout
+from tests.kafka.joined import Joined
 from tests.mock_broker import Request
 
 
@@ -36,50 +37,6 @@ def client(request, broker):
         options=options_for(request.param, broker),
     )
     return open_client(settings, f"group-of-{broker.topic()}")
-
-
-class Joined:
-    """A member, and all that it has been told and given."""
-
-    def __init__(self, client, topic):
-        self.member = client.member()
-        self.owned, self.beyond, self.offsets, self.failures = set(), [], [], []
-        self.member.subscribe([topic], self)
-
-    def assigned(self, partitions):
-        self.owned.update(partitions)
-
-    def revoked(self, partitions):
-        self.owned.difference_update(partitions)
-        self.member.commit(dict.fromkeys(partitions, Commit(0, "on revocation")), wait=True)
-
-    def lost(self, partitions):
-        self.owned.difference_update(partitions)
-
-    def failed(self, error):
-        self.failures.append(str(error))
-
-    def out_of_range(self, partition):
-        self.beyond.append(partition)
-
-    def poll(self):
-        for records in self.member.poll(0.05):
-            self.offsets += records.offsets.tolist()
-
-    def until(self, condition):
-        wait_for(lambda: self.poll() or condition(), pause=0)
-
-    def start(self, partition, offset):
-        def started():
-            with suppress(BrokerError):
-                self.member.start(partition, offset)
-                return True
-
-        self.until(started)
-
-    def close(self):
-        self.revoked = self.lost
-        self.member.close()
 
 
 def delivered(sender, letter):
@@ -188,6 +145,28 @@ def test_a_member_gives_a_share_to_a_newcomer_and_can_commit_it_first(broker, cl
             assert len(first.owned) == 1 and first.owned != second.owned
             [given] = second.owned
             assert broker.committed(client.group, topic)[given.number].metadata == "on revocation"
+
+
+@pytest.mark.parametrize("client", ["kafka-python"], indirect=True)
+@pytest.mark.apache
+def test_a_join_that_is_quicker_than_the_first_look_up_brings_the_partitions(broker, client):
+    topic, slow = broker.topic(partitions=2), {"retry_backoff_ms": 2_000}  # between look-ups
+    client = open_client(replace(client.settings, options=slow), client.group)
+    with closing(Joined(client, topic)) as joined:
+        joined.until(lambda: joined.joins)
+        assert len(joined.joins[0]) == 2
+
+
+@pytest.mark.parametrize("client", ["kafka-python"], indirect=True)
+@pytest.mark.mock
+def test_a_member_that_is_put_out_during_a_join_is_told_of_its_loss(broker, client):
+    topic, added = broker.topic(), broker.topic()
+    with closing(Joined(client, topic)) as joined:
+        joined.until(lambda: joined.owned)
+        broker.faults.refuse(Request.JOIN, KafkaError.UNKNOWN_MEMBER_ID, times=1)
+        joined.member.subscribe([topic, added], joined)
+        joined.until(lambda: len(joined.owned) == 2)
+        assert joined.losses == [Partition(topic, 0)]
 
 
 @pytest.mark.apache

@@ -95,11 +95,6 @@ class Progress:
             self._announcer.settle(state)
         self._announcer.expire_silences(now)
 
-    def existing(self, topics: list[str]) -> list[str]:
-        """Those that were there at the latest look."""
-        seen = self._seen.topics or self._context.first_seen
-        return [topic for topic in topics if topic in seen]
-
     def made_anew(self) -> set[Partition]:
         """Those of our partitions whose topic has another id by now."""
         seen = self._seen.topics

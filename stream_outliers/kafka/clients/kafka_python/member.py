@@ -15,7 +15,6 @@ from kafka import (
     errors,
 )
 from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssignor
-from kafka.structs import MemberState
 
 from stream_outliers.errors import RunError
 from stream_outliers.kafka.clients.interface import (
@@ -27,6 +26,7 @@ from stream_outliers.kafka.clients.interface import (
     Partition,
     Records,
 )
+from stream_outliers.kafka.clients.kafka_python.coordinator import RepairedCoordinator
 from stream_outliers.kafka.clients.kafka_python.shared import (
     CONSUMING,
     REQUEST_MS,
@@ -57,6 +57,7 @@ class KafkaPythonMember(ConsumerRebalanceListener):
         }
         with client.explained("join the group"):
             self._consumer = client.connect(KafkaConsumer, CONSUMING | membership)
+        self._consumer._coordinator.__class__ = RepairedCoordinator  # no option chooses it
         self._client = client
         self._changes: list[Callable[[], None]] = []
         self._poll_ends = 0.0
@@ -100,14 +101,11 @@ class KafkaPythonMember(ConsumerRebalanceListener):
         return self._consumer.group_metadata().generation_id
 
     def _is_stable(self) -> bool:
-        return self._consumer.group_metadata().state == MemberState.STABLE
+        coordinator = self._consumer._coordinator
+        return coordinator.stable() and not coordinator.need_rejoin()
 
     def _poll_once(self, timeout: float, limit: int) -> dict[TopicPartition, list[Any]]:
         self._poll_ends = time.monotonic() + timeout + 0.005
-        if not self._is_stable():
-            # If a change of topics began the join, the library forgets it when a poll times out,
-            # and then neither finishes it nor sends heartbeats.
-            self._consumer._coordinator.request_rejoin()
         try:
             return poll(self._consumer, timeout, limit)
         except errors.OffsetOutOfRangeError as error:
