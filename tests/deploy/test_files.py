@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import tomllib
 
 import pytest
 import yaml
@@ -81,6 +82,13 @@ def test_the_chart_needs_only_an_image_brokers_and_a_topic(tmp_path):
     assert config.state.location in [mount["mountPath"] for mount in container["volumeMounts"]]
     assert container["livenessProbe"]["httpGet"]["path"] == "/healthz"
     assert container["readinessProbe"]["httpGet"]["path"] == "/readyz"
+
+
+def test_the_chart_and_the_changelog_have_the_version_of_the_package():
+    version = tomllib.loads((DEPLOY.parent / "pyproject.toml").read_text())["project"]["version"]
+    chart = yaml.safe_load((DEPLOY / "helm" / "stream-outliers" / "Chart.yaml").read_text())
+    assert (chart["version"], chart["appVersion"]) == (version, version)
+    assert f"\n## {version}\n" in (DEPLOY.parent / "CHANGELOG.md").read_text()
 
 
 def test_the_chart_with_everything_on(tmp_path):
