@@ -119,11 +119,7 @@ def merged(cells: Cells, windows: Ints) -> Cells:
     """
     if not len(cells):
         return cells
-    names, codes = distinct(cells.keys.tolist())
-    ranks = np.argsort(sorted(range(len(names)), key=lambda code: names[code] or ""))[codes]
-    heads = cells.heads
-    identity = np.array([heads["position"] >> OFFSET_BITS, heads["window"], ranks, windows])
-    order = np.lexsort((-heads["events"], *identity))
+    heads, (identity, order) = cells.heads, _sorted(cells, windows)
     order = order[_differs(identity[:, order])]
     is_first = _differs(identity[2:, order])
     starts = np.flatnonzero(is_first)
@@ -133,6 +129,24 @@ def merged(cells: Cells, windows: Ints) -> Cells:
     result.heads["events"] = np.add.reduceat(heads["events"][order], starts)
     result.sums = np.add.reduceat(cells.sums[order], starts)
     return result
+
+
+def fullest(cells: Cells) -> Cells:
+    """Of a source's copies of each cell, the one that counts."""
+    identity, order = _sorted(cells, cells.heads["window"])
+    starts = np.flatnonzero(_differs(identity[:, order]))
+    result = cells.take(order[starts])
+    result.heads["unsent"] = np.add.reduceat(cells.heads["unsent"][order], starts)
+    return result
+
+
+def _sorted(cells: Cells, windows: Ints) -> tuple[Ints, Ints]:
+    """What tells the cells apart, and an order in which the fullest of its copies leads."""
+    names, codes = distinct(cells.keys.tolist())
+    ranks = np.argsort(sorted(range(len(names)), key=lambda code: names[code] or ""))[codes]
+    heads = cells.heads
+    identity = np.array([heads["position"] >> OFFSET_BITS, heads["window"], ranks, windows])
+    return identity, np.lexsort((-heads["events"], *identity))
 
 
 def _differs(rows: Ints) -> Flags:

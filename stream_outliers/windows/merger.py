@@ -4,9 +4,11 @@ from math import inf
 
 from msgspec import Struct
 
-from stream_outliers.windows.cells import Cells, joined
+from stream_outliers.windows.cells import Cells, fullest, joined
 from stream_outliers.windows.grid import NEVER, Grid
 from stream_outliers.windows.messages import Message, Report, Tick
+
+_MOST_PIECES = 64  # that begin with one window, before their repeats are dropped
 
 
 class Source(Struct):
@@ -41,12 +43,12 @@ class Standing(Struct):
 class Merger:
     def __init__(self, grid: Grid) -> None:
         self._grid, self.standing = grid, Standing()
-        self._held: list[tuple[int, Cells]] = []  # each after its first window
+        self._held: dict[int, list[Cells]] = {}  # by their first window
         self.nbytes = 0
 
     @property
     def held(self) -> list[Cells]:
-        return [cells for _, cells in self._held]
+        return [cells for pieces in self._held.values() for cells in pieces]
 
     def take(self, message: Message) -> None:
         if isinstance(message.news, Tick):
@@ -54,23 +56,35 @@ class Merger:
         else:
             self._report(message.news, message.cells)
 
+    def would_alter_closed(self, message: Message) -> bool:
+        """Whether it would change windows that have closed, unless they are released first."""
+        report, sources, closed = message.news, self.standing.sources, self._closed_by_now()
+        if isinstance(report, Tick) or closed <= self.standing.closed:
+            return False
+        if max(report.sources, report.source + 1) > len(sources):
+            return True
+        own = sources[report.source].closed
+        return report.whole_from > own or (own < closed and len(message.cells) > 0)
+
     def hold(self, cells: Cells) -> None:
         if len(cells):
-            self._held.append((int(cells.heads["window"].min()), cells))
+            pieces = self._held.setdefault(int(cells.heads["window"].min()), [])
+            pieces.append(cells)
             self.nbytes += cells.nbytes
+            if len(pieces) > _MOST_PIECES:
+                self._drop_repeats(pieces)
 
     def release(self) -> Cells | None:
         """The cells of the windows that have closed since the last call; None if none has.
 
         Cells that came too late for an earlier call are among them.
         """
-        standing = self.standing
-        closed = min((max(s.closed, s.idle_until) for s in standing.sources), default=NEVER)
+        standing, closed = self.standing, self._closed_by_now()
         if closed <= standing.closed:
             return None
         standing.closed = closed
-        due = [cells for first, cells in self._held if first < closed]
-        self._held = [each for each in self._held if each[0] >= closed]
+        firsts = [first for first in self._held if first < closed]
+        due = [cells for first in firsts for cells in self._held.pop(first)]
         self.nbytes -= sum(cells.nbytes for cells in due)
         cells = joined(due)
         self.hold(cells.take(cells.heads["window"] >= closed))
@@ -81,10 +95,12 @@ class Merger:
 
         Cells that lie past all clocks go first. Returns the number of events given up.
         """
+        for pieces in self._held.values() if self.nbytes > most_bytes else ():
+            self._drop_repeats(pieces)
         if self.nbytes <= most_bytes:
             return 0
         standing, held, front = self.standing, self.held, self._grid.index(self.standing.front)
-        self._held, self.nbytes = [], 0
+        self._held, self.nbytes = {}, 0
         events = sum(int(cells.heads["unsent"].sum()) for cells in held)
         for cells in sorted(held, key=lambda each: -each.heads["window"].min()):
             if (
@@ -96,6 +112,16 @@ class Merger:
             elif len(lost := cells.heads["window"][cells.heads["window"] <= front]):
                 standing.whole_from = max(standing.whole_from, int(lost.max()) + 1)
         return events
+
+    def _closed_by_now(self) -> int:
+        return min((max(s.closed, s.idle_until) for s in self.standing.sources), default=NEVER)
+
+    def _drop_repeats(self, pieces: list[Cells]) -> None:
+        """An open window is sent again and again as it fills."""
+        if len(pieces) > 1:
+            self.nbytes -= sum(cells.nbytes for cells in pieces)
+            pieces[:] = [fullest(joined(pieces))]
+            self.nbytes += pieces[0].nbytes
 
     def _report(self, report: Report, cells: Cells) -> None:
         standing = self.standing

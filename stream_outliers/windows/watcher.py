@@ -105,6 +105,16 @@ class Watcher:
             end = max(end, self.standing.front + max(self._rounds.lengths.values(), default=0))
         return Tick(end + self.grid.lateness, idle)
 
+    def merge(
+        self, messages: Iterable[Message], *, trace: bool = False, replay: bool = False
+    ) -> Iterator[Judged]:
+        """Take and judge, with the same result however many messages come at once."""
+        for message in messages:
+            if self._merger.would_alter_closed(message):
+                yield from self.judge(trace=trace, replay=replay)
+            self.take(message)
+        yield from self.judge(trace=trace, replay=replay)
+
     def judge(self, *, trace: bool = False, replay: bool = False) -> Iterator[Judged]:
         """The windows that the messages so far have closed."""
         standing, first = self.standing, self.standing.closed

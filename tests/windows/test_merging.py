@@ -214,6 +214,41 @@ def test_a_source_that_lags_past_the_memory_costs_windows_but_no_false_drop():
     assert stage.watcher.stats().crowded_out and stage.watcher.stats().windows
 
 
+def test_a_long_window_that_is_sent_over_and_over_stays_small_and_is_judged():
+    shops = np.tile([f"s{number}" for number in range(100)], 400)
+    table = pd.DataFrame({"ts": np.linspace(at(0), at(1.1), len(shops)).round(), "shop": shops})
+    stage = Stage(table, 1, megabytes=16, key="shop", every="1d")
+    splitter, watcher = stage.splitter(), stage.watcher
+    for start in range(0, 30_000, 100):
+        stage.merge(stage.sent(splitter, 0, start, start + 100))
+    assert watcher.events_waiting() == 30_000
+    assert len(copied(watcher, Watcher(stage.stream, None, stage.budget), 0)) < 100
+    stage.merge(stage.sent(splitter, 0, 30_000))
+    assert (watcher.stats().windows, watcher.stats().crowded_out) == (100, 0)
+
+
+def after_a_tick(stage, splitter):
+    """A source is taken for idle, and then sends what it had held back."""
+    cut = int(np.searchsorted(stage.logs[1].times, at(3, 9)))
+    early, tick = stage.sent(splitter, 1, stop=cut), messages.Tick(at(3, 11), [1])
+    return [*early, messages.Message(tick, no_cells()), *stage.sent(splitter, 1, cut)]
+
+
+def after_a_gap(stage, splitter):
+    early = stage.sent(splitter, 1, stop=len(stage.logs[1]) - 100)
+    splitter.start_at(1, len(stage.logs[1]) - 50, skipped=True)
+    return early + stage.sent(splitter, 1, len(stage.logs[1]) - 50)
+
+
+@pytest.mark.parametrize("second_source", [after_a_tick, after_a_gap])
+def test_a_backlog_of_messages_gives_the_alerts_that_they_gave_one_by_one(second_source):
+    stage = Stage(faulty_orders(), 2, **WINDOWS)
+    splitter, replaying = stage.splitter(), Watcher(stage.stream, None, stage.budget)
+    stage.merge(sent := stage.sent(splitter, 0) + second_source(stage, splitter))
+    alerts = [alert for judged in replaying.merge(sent) for alert in judged.alerts]
+    assert plain(alerts) == plain(stage.alerts) != []
+
+
 def test_a_large_message_is_sent_in_parts_and_a_foreign_one_is_passed_over():
     names = [f"{number:x}" for number in np.random.default_rng(0).integers(0, 1 << 62, 80_000)]
     stage = Stage(pd.DataFrame({"ts": at(0), "shop": names}), 1, key="shop", every="1h")

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from weakref import WeakKeyDictionary
 
@@ -55,13 +56,8 @@ class WindowTraffic:
 
     def merge(self, watcher: Watcher, records: Records, replay: bool) -> None:
         observer, name = self._context.observer, watcher.stream.name
-        for (partition, offset), payload in zip(records.places(), records.payloads(), strict=True):
-            try:
-                if partition == 0 and (message := messages.decode(payload, watcher.fingerprint)):
-                    watcher.take(message)
-            except ValueError as error:
-                log.warning("%s offset %d is no partial window: %s", records.topic, offset, error)
-        for batch, trace, alerts in watcher.judge(trace=observer.wants_trace(name), replay=replay):
+        taken, wants_trace = _decoded(records, watcher.fingerprint), observer.wants_trace(name)
+        for batch, trace, alerts in watcher.merge(taken, trace=wants_trace, replay=replay):
             if trace is not None and len(batch):  # a window's time stands in for an offset
                 observer.traced(name, replace(batch, positions=batch.times.astype(np.int64)), trace)
             self._announcer.publish(records.topic, alerts)
@@ -147,3 +143,12 @@ class WindowTraffic:
         for payload in messages.encode(message, stage.fingerprint):
             outgoing = Outgoing(topic, str(sender).encode(), payload, [], is_internal=True)
             self._context.send_queue.post(outgoing, sender)
+
+
+def _decoded(records: Records, fingerprint: str) -> Iterator[Message]:
+    for (partition, offset), payload in zip(records.places(), records.payloads(), strict=True):
+        try:
+            if partition == 0 and (message := messages.decode(payload, fingerprint)):
+                yield message
+        except ValueError as error:
+            log.warning("%s offset %d is no partial window: %s", records.topic, offset, error)
