@@ -68,6 +68,12 @@ def incidents(config: str | None, since: float | None, file: str | None, **conne
         with suppress(DeniedError):
             marked.update(review.expected())
     _show(review_lines(found, marked))
+    if not found and not config and connection["topic"]:
+        click.echo(
+            f"Only the stream {connection['topic']!r} was looked for. "
+            "If the daemon has a configuration file, which may name it otherwise, give that.",
+            err=True,
+        )
 
 
 @click.command(short_help="Say that an incident was normal for its key.")

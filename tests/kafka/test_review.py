@@ -61,6 +61,14 @@ def test_it_is_listed_outlasts_all_state_and_can_be_taken_back(site, client):
     assert [a["time"][-6:] for a in site.alerts() if a["status"] == "open"] == ["13:20Z", "26:40Z"]
 
 
+def test_flags_that_miss_a_named_stream_say_what_they_looked_for(site):
+    site.configure(name="pumps")
+    first_incident(site)
+    flags = "--brokers", site.broker.address, "--alerts-topic", site.alerts_topic
+    said = command("incidents", *flags, "--topic", site.topic)
+    assert f"Only the stream '{site.topic}' was looked for" in said
+
+
 def test_mistakes_are_named(site):
     assert "there is no incident 'abc'" in command("expected", "abc", site.config, status=2)
     assert "is not expected" in command("expected", "abc", site.config, "--undo", status=2)
