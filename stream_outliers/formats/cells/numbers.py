@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stream_outliers.arrays import Floats
+from stream_outliers.arrays import Flags, Floats
 from stream_outliers.config.reading import DecimalMark
 from stream_outliers.formats.cells import columns, units
 from stream_outliers.formats.cells.columns import Column, Texts
@@ -24,6 +24,8 @@ PLAIN_NUMBER = r"^[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?$"
 _FAILED_READING = r"[-+]?(nan|inf|infinity)|n/?a|err|error|#[a-z/0]+[!?]?"
 _COULD_BE_NUMBER = rf"(?i)^\s*({_FAILED_READING})\s*$|^[^a-z]*(\de[^a-z]*|°[cf]\s*)?$|^\x00"
 _COULD_BE_NUMBER += "|" + units.WITH_UNIT
+# By a cell's first byte: the letters with which no number and no failed reading starts.
+_STARTS_WORD = np.array([bytes([byte]).isalpha() and byte not in b"einEIN" for byte in range(256)])
 _COMMA_TO_POINT = bytes.maketrans(b",.", b".?")
 
 _is_plain = re.compile(PLAIN_NUMBER, re.ASCII).match
@@ -91,8 +93,10 @@ class NumberParser:
                 if np.array_equal(np.isfinite(values), wanted):
                     return values
         values = np.full(len(texts), nan)
-        if not self._named:
-            wanted &= columns.matching(texts, _COULD_BE_NUMBER)
+        if not self._named and wanted.any():
+            wanted &= ~_starts_as_word(texts)
+            if wanted.any():
+                wanted &= columns.matching(texts, _COULD_BE_NUMBER)
         if not wanted.any():
             return values
         pointed = pc.ascii_trim_whitespace(pointed)
@@ -162,6 +166,12 @@ class NumberParser:
 
 def _tidy(cell: str) -> str:
     return unicodedata.normalize("NFKC", cell).replace("\u2212", "-").strip().lower()
+
+
+def _starts_as_word(texts: Texts) -> Flags:
+    """Arrow compiles a pattern at each call, which costs more than all else in a small poll."""
+    data = np.frombuffer(texts.buffers()[2], np.uint8)
+    return _STARTS_WORD[data.take(columns.offsets_of(texts)[:-1], mode="clip")]
 
 
 def _with_points(texts: Texts) -> Texts:
