@@ -170,6 +170,34 @@ def test_a_topic_of_several_shapes_many_series_and_nulls_takes_the_fast_way(monk
     assert read_both_ways(monkeypatch, [metrics[:300], metrics[300:], later]) == 1
 
 
+@pytest.mark.parametrize("schema", [{}, {"schema": {"type": "struct"}}])
+def test_inserts_updates_and_deletions_come_to_share_one_shape(schema, monkeypatch):
+    insert = {"before": None, "after": ROW, "op": "c", "ts_ms": NOON}
+    update = insert | {"before": ROW, "op": "u"}
+    changes = [insert] * 8 + [update] * 2 + [update | {"after": None, "op": "d"}]
+    poll = [schema | {"payload": one} if schema else one for one in changes] * 20
+    assert read_both_ways(monkeypatch, [poll] * 2) == 1
+    reader = Counted()
+    batches_of(reader, poll)
+    monkeypatch.setattr(messages, "outlines", lambda texts: texts and pytest.fail("were sorted"))
+    assert unpacked(batches_of(reader, poll)).reasons == [
+        (at, "tombstone") for at in range(10, 220, 11)
+    ]
+
+
+def test_messages_of_one_shape_are_each_read_by_their_own_schema(monkeypatch):
+    def paid(scale):
+        money = MONEY | {"parameters": {"scale": scale}}
+        return {"schema": {"fields": [money]}, "payload": {"amount": "BNI="}}
+
+    poll = [paid("2")] * 40 + [paid("3")] * 20 + [paid("2") | {"schema": {}}] * 20
+    assert read_both_ways(monkeypatch, [poll, poll[::-1]]) == 1
+    assert unpacked(batches_of(Counted(), poll)).values[39:41] == [
+        {"amount": 12.34},
+        {"amount": 1.234},
+    ]
+
+
 def test_pairs_of_many_names_keep_batches_small(monkeypatch):
     pairs = [{"name": f"tag{at % 300}", "value": at} for at in range(5000)]
     assert 0.5 < read_both_ways(monkeypatch, [pairs]) < 1

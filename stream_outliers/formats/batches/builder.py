@@ -178,9 +178,12 @@ class BatchBuilder:
         return found
 
     def _default_keys(self, table: Columns, positions: Ints, kafka: KafkaMetadata) -> Keys:
-        found = kafka.keys(positions) if kafka.keys else keys.no_keys(len(positions))
-        if names.SERIES in table:
-            found = keys.keys_in(table[names.SERIES]).otherwise(found)
+        series = keys.keys_in(table[names.SERIES]) if names.SERIES in table else None
+        if series and all(series.texts):
+            found = series
+        else:
+            found = kafka.keys(positions) if kafka.keys else keys.no_keys(len(positions))
+            found = series.otherwise(found) if series else found
         if names.SUBJECT in table and "" in found.texts:
             found = found.otherwise(keys.keys_in(table[names.SUBJECT]))
         if names.SERIES in table:

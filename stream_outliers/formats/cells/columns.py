@@ -85,7 +85,7 @@ def from_numpy(values: np.ndarray, absent: Flags | None = None) -> pa.Array:
 def take(array: Any, rows: Ints) -> Any:
     """The given rows of a list, or of an Arrow array or table."""
     if isinstance(array, list):
-        return [array[row] for row in rows]
+        return list(map(array.__getitem__, rows.tolist()))
     return array.take(from_numpy(rows.astype(np.int64, copy=False)))
 
 

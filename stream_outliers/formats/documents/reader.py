@@ -67,8 +67,14 @@ class DocumentReader:
                 names, rows, filled = own, longer, fuller
         table = Table(chosen, self.roles.is_wanted, self.builder.is_plain_field)
         batch = self.builder.build(table, table.positions, kafka)
-        batch.rejections = sorted(_by_message(batch))
-        return batch, table.positions
+        refused = [
+            Rejection(0, position, *part.fault)
+            for part in chosen
+            if part.fault
+            for position in part.messages.positions.tolist()
+        ]
+        batch.rejections = sorted(refused + _by_message(batch))
+        return batch, np.append(table.positions, [one.position for one in refused]).astype(int)
 
     def read(
         self,

@@ -16,12 +16,13 @@ import numpy as np
 
 from stream_outliers.arrays import Ints
 from stream_outliers.formats.batches.builder import KafkaMetadata
-from stream_outliers.formats.cells.columns import Column, distinct
+from stream_outliers.formats.cells.columns import Column, distinct, take
 from stream_outliers.formats.documents.records import Flattener
 from stream_outliers.formats.placeholders import Call, Member, Placeholder, Term, term_of
-from stream_outliers.formats.reasons import Unreadable
+from stream_outliers.formats.reasons import Problem, Unreadable
 
 Template = list[dict[str, Any]]  # records of terms and constants
+Outcome = Template | Problem  # an empty template leaves the messages unread
 Answer = Callable[[Term], Any]
 
 FEWEST_ALIKE = 16  # fewer are read sooner one by one
@@ -36,8 +37,7 @@ class Messages:
         self._columns: dict[Term, list[Any]] = {}
 
     def take(self, rows: Ints) -> "Messages":
-        items = list(map(self.items.__getitem__, rows.tolist()))
-        return Messages(items, self.positions[rows], self._kafka)
+        return Messages(take(self.items, rows), self.positions[rows], self._kafka)
 
     def column(self, term: Any) -> list[Any]:
         if not isinstance(term, Term):
@@ -50,7 +50,8 @@ class Messages:
         if isinstance(term, Member):
             if term.path is None:
                 return self._kafka.keys_at(self.positions)
-            return list(map(attrgetter(term.path), self.items)) if term.path else self.items
+            parent, _, name = term.path.rpartition(".")
+            return list(map(attrgetter(name), self.column(Member(parent)))) if name else self.items
         first = term.arguments[0]
         is_kept = isinstance(first, Member) and first.kinds <= term.keeps
         if is_kept or (term.keeps and term.keeps.issuperset(self.column(Call(type, (first,))))):
@@ -79,11 +80,12 @@ def large_groups(labels: list[Any]) -> list[tuple[Any, Ints]]:
 class Part(NamedTuple):
     template: Template
     messages: Messages
+    fault: Problem | None = None  # for which they are all rejected
 
 
 class _Fork(NamedTuple):
     question: Term
-    branches: dict[Any, "_Fork | Template"]  # by answer; an empty template leaves them unread
+    branches: dict[Any, "_Fork | Outcome"]  # by answer
 
 
 class Templates:
@@ -97,11 +99,11 @@ class Templates:
         self.forget()
 
     def forget(self) -> None:
-        self._root: dict[Any, _Fork | Template] = {}
+        self._root: dict[Any, _Fork | Outcome] = {}
         self.bytes = 0
 
     def sort(self, messages: Messages) -> Iterator[Part]:
-        """Messages that would be rejected, or that have few like them, are in no part."""
+        """Messages that have few like them are in no part."""
         pending = [(self._root, None, messages)]
         while pending:
             branches, answer, alike = pending.pop()
@@ -109,23 +111,26 @@ class Templates:
                 self._learn(alike.take(np.zeros(1, int)))
             if isinstance(step := branches[answer], _Fork):
                 pending += [(step.branches, *each) for each in alike.by_answer(step.question)]
+            elif isinstance(step, Problem):
+                yield Part([], alike, step)
             elif step:
                 yield Part(step, alike)
 
     def _learn(self, sample: Messages) -> None:
-        answers, template = self._trace(sample, False)
+        answers, outcome = self._trace(sample, False)
         # A typed message forgets the order of its members, so nothing may rest on that.
-        if (answers, template) != self._trace(sample, True):
-            template = []
+        if (answers, outcome) != self._trace(sample, True):
+            outcome = []
         branches, answer = self._root, None
         for question, next_answer in answers.items():
             fork: Any = branches.setdefault(answer, _Fork(question, {}))
             branches, answer = fork.branches, next_answer
-        branches[answer] = template
-        self.bytes += _TERM_BYTES * (len(answers) + sum(map(len, template)))
+        branches[answer] = outcome
+        cells = sum(map(len, outcome)) if isinstance(outcome, list) else 1
+        self.bytes += _TERM_BYTES * (len(answers) + cells)
         self.bytes += sum(map(getsizeof, answers.values()))  # which may be a message's whole text
 
-    def _trace(self, sample: Messages, backwards: bool) -> tuple[dict[Term, Any], Template]:
+    def _trace(self, sample: Messages, backwards: bool) -> tuple[dict[Term, Any], Outcome]:
         answers: dict[Term, Any] = {}
 
         def answer(question: Term) -> Any:
@@ -133,7 +138,11 @@ class Templates:
 
         with suppress(Unreadable, TypeError):
             kafka_key: Any = Placeholder(Member(None), answer)
-            records = self._flattener.records(self._stand_in(answer, backwards), lambda: kafka_key)
+            document = self._stand_in(answer, backwards)
+            try:
+                records = self._flattener.records(document, lambda: kafka_key)
+            except Unreadable as error:
+                return answers, Problem(error.reason, error.detail)
             template = [{name: term_of(record[name]) for name in record} for record in records]
             hash(tuple(tuple(record.values()) for record in template))  # as `column` will
             return answers, template

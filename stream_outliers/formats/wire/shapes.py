@@ -4,6 +4,7 @@ A shape is a message's names, its nesting, its arrays' lengths and roughly its s
 only saves time: a message that fits none is left for the general way.
 """
 
+import re
 import sys
 from abc import ABC
 from collections.abc import Callable, Iterator, Sequence
@@ -12,11 +13,11 @@ from datetime import date, time
 from decimal import Decimal
 from functools import reduce
 from itertools import chain, compress, repeat
-from operator import attrgetter, or_
+from operator import attrgetter, is_, or_
 from random import Random
 from types import NoneType
 from typing import Annotated, Any
-from uuid import UUID
+from uuid import UUID, uuid4
 
 import msgspec
 import numpy as np
@@ -24,6 +25,7 @@ from msgspec import Meta
 
 from stream_outliers.arrays import Ints
 from stream_outliers.formats.batches.builder import KafkaMetadata
+from stream_outliers.formats.cells.columns import take
 from stream_outliers.formats.documents.records import Flattener
 from stream_outliers.formats.documents.templates import (
     FEWEST_ALIKE,
@@ -45,11 +47,13 @@ _CONSTRAINED: dict[type, Any] = {
     float: Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)],
 }
 _VERBATIM = "schema"  # Kafka Connect's is long, and seldom changes, so it is compared as bytes
+_SCHEMA_FIRST = re.compile(rb'\s*\{\s*"schema"\s*:\s*(?=\{)')
+_SAME = f'"{uuid4()}"'.encode()  # stands for the sample's schema; no message can hold it
 _ALL_BUT_OUTLINE = bytes(set(range(256)) - set(b"{}[],"))
 _MOST_MEMBERS, _MOST_OUTLINES, _MOST_OF_AN_OUTLINE = 1024, 256, 6
 _LONGEST = 1 << 16  # bytes; shapes and templates keep parts of messages
 _MOST_TEMPLATE_BYTES = 1 << 25  # of all shapes together
-_USUAL_SHARE = 0.7
+_USUAL_SHARE, _PROBES = 0.6, 32
 _LESSON, _MOST_CREDIT = 256, 32 * 256  # in messages read; making a type costs about so many
 
 
@@ -75,9 +79,11 @@ def outlines(payloads: Sequence[bytes]) -> list[bytes]:
 
 
 class Shape:
-    """Of JSON text, or of what `decoder` gives. Raises ValueError if the sample has no type."""
+    """Of JSON `text`, or of what `decoder` gives. Raises ValueError if the sample has no type."""
 
-    def __init__(self, sample: Any, decoder: Decoder | None, flattener: Flattener) -> None:
+    def __init__(
+        self, sample: Any, text: bytes, decoder: Decoder | None, flattener: Flattener
+    ) -> None:
         self._is_text, self._room = not decoder, _MOST_MEMBERS
         kind = self._type_of(sample, 0)
         self.from_payload: Decoder
@@ -86,7 +92,7 @@ class Shape:
             self.from_payload = lambda payload: msgspec.convert(decoder(payload), kind)
             self.from_item = msgspec.convert, kind
         else:
-            self.from_payload = msgspec.json.Decoder(kind).decode
+            self.from_payload = _sparing_schema(msgspec.json.Decoder(kind).decode, text)
             self.from_item = (self.from_payload,)
         self.templates = Templates(
             flattener, lambda answer, backwards: self._stand_in(sample, "", answer, backwards)
@@ -106,6 +112,7 @@ class Shape:
             if not (is_array or is_nameable(name)):
                 raise ValueError("not a name")
             kind = msgspec.Raw if self._is_verbatim(name, item) else self._type_of(item, depth + 1)
+            kind = kind | None if isinstance(item, dict) and kind is not msgspec.Raw else kind
             members.append((f"_{index}", kind, msgspec.field(name=str(name))))
         return msgspec.defstruct(
             "Shape", members, array_like=is_array, forbid_unknown_fields=True, gc=False
@@ -118,12 +125,29 @@ class Shape:
         for index, (name, item) in enumerate(_members(value)):
             at = f"{path}._{index}".lstrip(".")
             if self._is_verbatim(name, item):
-                members.append((name, decode_json(answer(Call(bytes, (Member(at),))))))
+                text = answer(Call(bytes, (Member(at),)))
+                members.append((name, item if text == _SAME else decode_json(text)))
+            elif isinstance(item, dict) and answer(Call(is_, (Member(at), None))):
+                members.append((name, None))
             else:
                 members.append((name, self._stand_in(item, at, answer, backwards)))
         if isinstance(value, list):
             return [item for _, item in members]
         return type(value)(reversed(members) if backwards else members)
+
+
+Found = tuple[Shape, list[Any], Ints]  # the typed messages of a shape, and their positions
+
+
+def _sparing_schema(decode: Decoder, sample: bytes) -> Decoder:
+    """Comparing the sample's schema at the start of a message is quicker than skipping it."""
+    if not (start := _SCHEMA_FIRST.match(sample)):
+        return decode
+    schema = msgspec.json.decode(sample, type=dict[str, msgspec.Raw])[_VERBATIM]
+    head, short = start[0] + schema, start[0] + _SAME
+    if not sample.startswith(head):  # it has two
+        return decode
+    return lambda text: decode(short + text[len(head) :] if text.startswith(head) else text)
 
 
 def _members(value: dict[Any, Any] | list[Any]) -> Any:
@@ -156,19 +180,20 @@ class LearnedShapes:
     ) -> tuple[list[Part], dict[int, Any]]:
         """Parts of the messages at these positions, and the documents that were decoded for it."""
         self._credit = min(self._credit + len(positions), _MOST_CREDIT)
-        found: list[tuple[Shape, list[Any], Ints]] = []
+        found: list[Found] = []
         documents: dict[int, Any] = {}
-        texts, total = list(map(payloads.__getitem__, positions.tolist())), len(positions)
+        texts = take(list(payloads), positions)
         if not all(texts) or max(map(len, texts)) > _LONGEST:
             is_usable = [0 < len(text or b"") <= _LONGEST for text in texts]
             positions, texts = positions[is_usable], list(compress(texts, is_usable))
+        every = texts
         if self._usual:
             typed, taken, texts, positions = _offer(texts, positions, self._usual.from_payload)
             found.append((self._usual, typed, taken))
         groups = large_groups(self._outlines(texts))
         self._chance.shuffle(groups)  # or one that can never be learned might take all the credit
         for outline, rows in groups:
-            items, places = list(map(texts.__getitem__, rows.tolist())), positions[rows]
+            items, places = take(texts, rows), positions[rows]
             try:
                 decoder = self._decoder_for(items[0])
             except Unreadable:
@@ -177,8 +202,7 @@ class LearnedShapes:
                 items, places, _, _ = _offer(items, places, decoder)
                 documents.update(zip(places.tolist(), items, strict=True))
             found += self._by_shape(outline, decoder, items, places)
-        usual = (shape for shape, typed, _ in found if len(typed) > _USUAL_SHARE * total)
-        self._usual = next(usual, None)
+        self._usual = _usual_among(found, every)
         parts = [
             part
             for shape, typed, taken in found
@@ -196,7 +220,7 @@ class LearnedShapes:
 
     def _by_shape(
         self, outline: bytes, decoder: Decoder | None, items: list[Any], positions: Ints
-    ) -> Iterator[tuple[Shape, list[Any], Ints]]:
+    ) -> Iterator[Found]:
         kind = outline, not decoder
         known, taken_by = self._shapes.pop(kind, []), {}
         for turn in range(_MOST_OF_AN_OUTLINE):
@@ -221,8 +245,20 @@ class LearnedShapes:
                 sample = item if decoder else decode_json(item)
                 if decoder or not self._is_taken(sample):
                     self._credit -= _LESSON
-                    return Shape(sample, decoder, self._flattener)
+                    return Shape(sample, b"" if decoder else item, decoder, self._flattener)
         return None
+
+
+def _usual_among(found: list[Found], texts: list[bytes]) -> Shape | None:
+    """The shape that most messages fit. Objects may be null, so a rarer shape may take more."""
+    largest = sorted(found, key=lambda one: -len(one[1]))[:2]
+    if not largest or len(largest[0][1]) <= _USUAL_SHARE * len(texts):
+        return None
+    if len(largest) == 1:
+        return largest[0][0]
+    probes = texts[:: len(texts) // _PROBES + 1]
+    shapes = (shape for shape, _, _ in largest)
+    return max(shapes, key=lambda shape: len(fit(shape.from_payload, probes)[0]))
 
 
 def _offer(
