@@ -6,7 +6,7 @@ scan. These go through buffers instead.
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from datetime import date, time
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from itertools import count
 from math import inf
@@ -17,6 +17,7 @@ from uuid import UUID
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec import to_builtins
 
 from stream_outliers.arrays import Flags, Floats, Ints
 from stream_outliers.formats.placeholders import Placeholder, apply
@@ -139,6 +140,8 @@ def cell(value: Any) -> Cell:
     """A scalar of any decoder as text or a number; None for anything else."""
     if value is None or (type(value) in (str, float) and value == value):
         return value
+    if type(value) is datetime and value.tzinfo is UTC:  # as `isoformat`, in an eighth of the time
+        return to_builtins(value)[:-1] + "+00:00"
     if type(value) is Placeholder:
         return apply(cell, value, keeps=_CELL_TYPES)
     if isinstance(value, date | time | np.datetime64):
