@@ -8,6 +8,7 @@ so use `is_null`, and `apply` to compute with a scalar without making its value 
 
 import operator
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from types import NoneType
 from typing import Any, NamedTuple
 
@@ -22,10 +23,23 @@ class Member(NamedTuple):
 class Call(NamedTuple):
     function: Callable[..., Any]
     arguments: tuple[Any, ...]  # terms and constants
-    keeps: frozenset[type] = frozenset()  # a first argument of these types is the result
+    keeps: frozenset[type] = (
+        frozenset()
+    )  # a first argument of these types, NaN aside, is the result
 
 
 Term = Member | Call
+
+
+@dataclass(frozen=True)
+class Steps:
+    """A decoder whose second step can be run on a placeholder, so for many messages at once."""
+
+    parse: Callable[[bytes], Any]
+    read: Callable[[Any], Any]
+
+    def __call__(self, data: bytes) -> Any:
+        return self.read(self.parse(data))
 
 
 def _operation(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -75,6 +89,22 @@ def apply(
                 Call(function, tuple(map(term_of, arguments)), keeps), argument.answer
             )
     return function(*arguments)
+
+
+def attempt(function: Callable[[Any], Any], value: Any) -> Any:
+    """As `apply`, for a function that may raise. Such messages are left to the general way."""
+    if type(value) is not Placeholder:
+        return function(value)
+    if is_null(result := apply(_or_none, function, value)):
+        raise TypeError("it failed on the sample")
+    return result
+
+
+def _or_none(function: Callable[[Any], Any], value: Any) -> Any:
+    try:
+        return function(value)
+    except Exception:
+        return None
 
 
 def term_of(value: Any) -> Any:

@@ -6,6 +6,7 @@ import random
 import tracemalloc
 from datetime import UTC, datetime
 from decimal import Decimal
+from math import inf, nan
 
 import pytest
 from google.protobuf import descriptor_pb2, message_factory, text_format, timestamp_pb2
@@ -272,6 +273,48 @@ PAYMENT = """name: "p.proto" syntax: "proto3" dependency: "google/protobuf/times
     field { name: "x" number: 2 type: TYPE_DOUBLE }
     field { name: "state" number: 3 type: TYPE_ENUM type_name: ".State" }
     field { name: "parts" number: 4 type: TYPE_UINT64 label: LABEL_REPEATED } }"""
+
+
+NODE = """name: "n.proto" syntax: "proto3" dependency: "google/protobuf/timestamp.proto"
+  message_type { name: "Node" oneof_decl { name: "either" }
+    field { name: "x" number: 1 type: TYPE_DOUBLE }
+    field { name: "ts" number: 2 type: TYPE_MESSAGE type_name: ".google.protobuf.Timestamp" }
+    field { name: "on" number: 3 type: TYPE_BOOL oneof_index: 0 }
+    field { name: "text" number: 4 type: TYPE_STRING oneof_index: 0 }
+    field { name: "parts" number: 5 type: TYPE_MESSAGE type_name: ".Node" label: LABEL_REPEATED }
+    field { name: "by" number: 6 type: TYPE_MESSAGE type_name: "ByEntry" label: LABEL_REPEATED }
+    field { name: "wave" number: 7 type: TYPE_FLOAT label: LABEL_REPEATED }
+    nested_type { name: "ByEntry" options { map_entry: true }
+      field { name: "key" number: 1 type: TYPE_STRING }
+      field { name: "value" number: 2 type: TYPE_DOUBLE } } }
+  message_type { name: "Other" field { name: "y" number: 1 type: TYPE_DOUBLE } }"""
+
+
+@pytest.mark.parametrize("settings", [{}, {"fields": ["x", "y", "by.a"], "context": ["on"]}])
+def test_protobuf_of_any_structure_is_read_by_columns(settings, monkeypatch, registry):  # noqa: F811
+    chance, file = random.Random(0), descriptor_pb2.FileDescriptorProto
+    node = text_format.Parse(NODE, file())
+    registry.entries["/schemas/ids/1"] = {
+        "schema": "-",
+        "serialized": node,
+        "schemaType": "PROTOBUF",
+    }
+    times = file.FromString(timestamp_pb2.DESCRIPTOR.serialized_pb)
+    kind = message_factory.GetMessages([times, node])["Node"]
+    deep = {"x": 1}
+    for _ in range(98):
+        deep = {"parts": [deep]}
+    structures = [{"on": True}, {"text": "7"}, {"by": {"a": 1, "b": nan}}, {"by": {"c": 2}}, deep]
+    structures += [{"parts": [{"x": 1}, {"x": 2, "wave": [3, inf]}]}, {"wave": [0] * 1100}]
+    stream = [framed(b"\2\2" + kind(x=1.5).SerializeToString(), 1)] * 20  # an Other
+    for at in range(700):
+        time = {"seconds": int(NOON) + at, "nanos": chance.choice([0] * 30 + [5000, -1])}
+        one = kind(x=chance.choice([0, 1.5, 2.5, nan]), ts=time, **structures[at % 7])
+        stream.append(framed(b"\0" + one.SerializeToString(), 1))
+    for at in chance.sample(range(20, 720), 30):
+        stream[at] = stream[at][:5] + damaged(chance, stream[at][5:])
+    share = read_both_ways(monkeypatch, [stream] * 2, registry=registry.url, **settings)
+    assert 0.65 < share < 6 / 7  # but for long lists, and bad times
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -28,7 +28,7 @@ Texts: TypeAlias = pa.StringArray  # without nulls: an absent cell is ""
 Column: TypeAlias = Floats | Texts | list[Cell]  # an absent number is NaN
 Columns: TypeAlias = Mapping[str, Column]
 
-# A placeholder of these types is a cell as it stands: shapes take no NaN and no huge integer.
+# A placeholder of these types is a cell as it stands: shapes take no huge integer.
 _CELL_TYPES = frozenset[type]({str, int, float, NoneType})
 _NAN = pa.Array.from_buffers(pa.float64(), 1, [None, pa.py_buffer(np.array([np.nan]))])[0]
 

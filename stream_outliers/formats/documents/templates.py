@@ -8,7 +8,7 @@ from array import array
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from itertools import repeat
-from operator import attrgetter
+from operator import attrgetter, eq
 from sys import getsizeof
 from typing import Any, NamedTuple
 
@@ -52,14 +52,19 @@ class Messages:
                 return self._kafka.keys_at(self.positions)
             parent, _, name = term.path.rpartition(".")
             return list(map(attrgetter(name), self.column(Member(parent)))) if name else self.items
-        first = term.arguments[0]
-        is_kept = isinstance(first, Member) and first.kinds <= term.keeps
-        if is_kept or (term.keeps and term.keeps.issuperset(self.column(Call(type, (first,))))):
-            return self.column(first)
+        if term.keeps and self._is_among(term.keeps, term.arguments[0]):
+            return self.column(term.arguments[0])
         each = (
             self.column(one) if isinstance(one, Term) else repeat(one) for one in term.arguments
         )
         return list(map(term.function, *each))
+
+    def _is_among(self, kinds: frozenset[type], term: Term) -> bool:
+        """Whether each cell has one of these types, and none is NaN, as a member never is."""
+        if isinstance(term, Member):
+            return term.kinds <= kinds or kinds.issuperset(self.column(Call(type, (term,))))
+        cells = self.column(term)
+        return kinds.issuperset(map(type, cells)) and all(map(eq, cells, cells))
 
     def by_answer(self, question: Term) -> list[tuple[Any, "Messages"]]:
         answers = self.column(question)

@@ -7,8 +7,8 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from functools import lru_cache
-from operator import attrgetter
+from functools import lru_cache, partial
+from operator import attrgetter, call, getitem
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +17,14 @@ from google.protobuf.descriptor_pb2 import FileDescriptorProto as File
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from stream_outliers.formats.documents import connect
+from stream_outliers.formats.placeholders import Placeholder, Steps, apply, attempt, known
 from stream_outliers.formats.reasons import MAX_NESTING, too_deep
 
 Reader = Callable[[Any], Any]
 
 _MAIN = "stream-outliers-main.proto"
+_FREE_FORM = "google/protobuf/struct.proto"
+_MOST_ITEMS = 1024  # a longer list is read sooner whole than as a column for each item
 _BUILT_IN = re.compile(r"(google/(?:protobuf|type)|confluent(?:/types?)?)/(\w+)\.proto")
 
 
@@ -36,20 +39,21 @@ def protobuf_decoder(schema: str, imports: dict[str, str]) -> Callable[[bytes], 
         pool.Add(file)
 
     @lru_cache(maxsize=256)
-    def reading(indexes: tuple[int, ...]) -> tuple[Reader, Reader]:
+    def parser(indexes: tuple[int, ...]) -> Reader:
         path, choices = [files[_MAIN].package], files[_MAIN].message_type
         for index in indexes:
             path.append(choices[index].name)
             choices = choices[index].nested_type
         kind = pool.FindMessageTypeByName(".".join(path).strip("."))
-        return message_factory.GetMessageClass(kind).FromString, readers[kind]
+        return message_factory.GetMessageClass(kind).FromString
 
-    def decode(data: bytes) -> Any:
+    def parse(data: bytes) -> Any:
         indexes, start = ((0,), 1) if data[:1] == b"\0" else _indexes(data)
-        parse, read = reading(indexes)
-        return connect.typed(read(parse(data[start:])))
+        return parser(indexes)(data[start:])
 
-    return decode
+    steps = Steps(parse, lambda one: connect.typed(readers[one.__class__.DESCRIPTOR](one)))
+    # A Struct's names are not in the schema, so its shapes are learned from whole documents.
+    return steps.__call__ if _FREE_FORM in files else steps
 
 
 def _indexes(data: bytes) -> tuple[tuple[int, ...], int]:
@@ -116,20 +120,23 @@ def _compiled(source: str, files: dict[str, File]) -> File:
 
 
 class _Readers(dict[Any, Reader]):
-    """By message type: what makes dicts and lists of a message. Each is worked out once."""
+    """By message type: what makes dicts and lists of a message, or of a placeholder for one."""
 
     def __missing__(self, kind: Any) -> Reader:
-        self[kind] = _SPECIAL.get(kind.full_name) or _SPECIAL.get(kind.file.name) or self._new(kind)
+        special = _SPECIAL.get(kind.full_name) or _SPECIAL.get(kind.file.name)
+        self[kind] = partial(attempt, special) if special else self._new(kind)
         return self[kind]
 
     def _new(self, kind: Any) -> Reader:
         fields = [(field.name, field.has_presence, self._of_field(field)) for field in kind.fields]
+        has_field = message_factory.GetMessageClass(kind).HasField
 
         def read(message: Any) -> dict[str, Any]:
             members = {}
+            run: Any = apply if type(message) is Placeholder else call
             for name, may_be_unset, convert in fields:  # one that cannot be unset is a true 0
-                if not may_be_unset or message.HasField(name):
-                    value = getattr(message, name)
+                if not may_be_unset or run(has_field, message, name):
+                    value = run(getattr, message, name)
                     members[name] = convert(value) if convert else value
             return members
 
@@ -138,10 +145,13 @@ class _Readers(dict[Any, Reader]):
     def _of_field(self, field: Any) -> Reader | None:
         if field.message_type and field.message_type.GetOptions().map_entry:
             entry = self._of_item(field.message_type.fields_by_name["value"]) or (lambda one: one)
-            return lambda entries: {key: entry(entries[key]) for key in sorted(entries)}
+            return lambda entries: {
+                key: entry(apply(getitem, entries, key))
+                for key in known(apply(tuple, apply(sorted, entries)))
+            }
         item = self._of_item(field)
         if field.is_repeated:
-            return (lambda items: list(map(item, items))) if item else list
+            return (lambda items: list(map(item, _items(items)))) if item else _items
         return item
 
     def _of_item(self, field: Any) -> Reader | None:
@@ -149,8 +159,16 @@ class _Readers(dict[Any, Reader]):
             return lambda message: self[kind](message)  # late, as a type may contain itself
         if field.enum_type:
             words = {number: one.name for number, one in field.enum_type.values_by_number.items()}
-            return lambda number: words.get(number) or f"unknown {number}"
+            return partial(apply, lambda number: words.get(number) or f"unknown {number}")
         return None
+
+
+def _items(items: Any) -> list[Any]:
+    if type(items) is not Placeholder:
+        return list(items)
+    if (length := known(apply(len, items))) > _MOST_ITEMS:
+        raise TypeError("too long")
+    return [apply(getitem, items, index) for index in range(length)]
 
 
 @lru_cache(maxsize=4096)
@@ -173,5 +191,5 @@ _SPECIAL: dict[str, Reader] = {
     "google.protobuf.Duration": lambda message: message.seconds + message.nanos / 1e9,
     "google.protobuf.Timestamp": _timestamp,
     "google/protobuf/wrappers.proto": attrgetter("value"),
-    "google/protobuf/struct.proto": json_format.MessageToDict,
+    _FREE_FORM: json_format.MessageToDict,
 }

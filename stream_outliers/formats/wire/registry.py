@@ -17,6 +17,7 @@ from stream_outliers.config.reading import Reading
 from stream_outliers.errors import InputError, import_extra
 from stream_outliers.formats import reasons
 from stream_outliers.formats.documents import connect
+from stream_outliers.formats.placeholders import Steps
 from stream_outliers.formats.reasons import RegistryUnavailable, Unreadable
 from stream_outliers.formats.wire.json_text import decode_json
 
@@ -86,9 +87,16 @@ class Registry:
             raise Unreadable(reasons.MALFORMED, detail[:200]) from None
 
     def decoder_for(self, payload: bytes) -> Decoder:
-        """For values with this one's frame; others give None. It names no fault."""
+        """For values with this one's frame; it refuses others. It names no fault."""
         decoder, frame = self._decoder("value", _unframe(payload)[0]), self.frame(payload)
-        return lambda value: decoder(value[len(frame) :]) if value.startswith(frame) else None
+        first, start = decoder.parse if isinstance(decoder, Steps) else decoder, len(frame)
+
+        def framed(value: bytes) -> Any:
+            if value[:start] != frame:
+                raise ValueError("another frame")
+            return first(value[start:])
+
+        return Steps(framed, decoder.read) if isinstance(decoder, Steps) else framed
 
     def decode_key(self, key: bytes) -> Any:
         """As `decode`, but a long, a UUID or a hash may only look framed."""

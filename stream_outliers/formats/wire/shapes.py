@@ -35,7 +35,7 @@ from stream_outliers.formats.documents.templates import (
     Templates,
     large_groups,
 )
-from stream_outliers.formats.placeholders import Call, Member, Placeholder
+from stream_outliers.formats.placeholders import Call, Member, Placeholder, Steps
 from stream_outliers.formats.reasons import MAX_NESTING, Unreadable
 from stream_outliers.formats.wire.json_text import decode_json
 from stream_outliers.formats.wire.learned_json import INTEGER, fit, is_nameable
@@ -84,10 +84,16 @@ class Shape:
     def __init__(
         self, sample: Any, text: bytes, decoder: Decoder | None, flattener: Flattener
     ) -> None:
-        self._is_text, self._room = not decoder, _MOST_MEMBERS
-        kind = self._type_of(sample, 0)
         self.from_payload: Decoder
         self.from_item: tuple[Any, ...]  # a function of the text or the document, and its options
+        if isinstance(decoder, Steps):  # one shape takes all, and its templates tell them apart
+            self.from_payload, self.from_item = decoder.parse, (decoder.parse,)
+            self.templates = Templates(
+                flattener, lambda answer, _: decoder.read(Placeholder(Member(""), answer))
+            )
+            return
+        self._is_text, self._room = not decoder, _MOST_MEMBERS
+        kind = self._type_of(sample, 0)
         if decoder:
             self.from_payload = lambda payload: msgspec.convert(decoder(payload), kind)
             self.from_item = msgspec.convert, kind
@@ -198,7 +204,7 @@ class LearnedShapes:
                 decoder = self._decoder_for(items[0])
             except Unreadable:
                 continue
-            if decoder:
+            if decoder and not isinstance(decoder, Steps):
                 items, places, _, _ = _offer(items, places, decoder)
                 documents.update(zip(places.tolist(), items, strict=True))
             found += self._by_shape(outline, decoder, items, places)
