@@ -266,6 +266,10 @@ def test_line_protocol(seed, monkeypatch):
     assert read_both_ways(monkeypatch, [lines[:300], lines[300:]], **settings) > 0.3
 
 
+def test_text_that_only_has_the_outline_of_a_line_is_not_taken_for_a_deletion(monkeypatch):
+    assert read_both_ways(monkeypatch, [[b"cpu,host=a x=1"] * 20 + [b"cpu,host=a"] * 20]) == 0.5
+
+
 PAYMENT = """name: "p.proto" syntax: "proto3" dependency: "google/protobuf/timestamp.proto"
   enum_type { name: "State" value { name: "OK" number: 0 } }
   message_type { name: "Payment"

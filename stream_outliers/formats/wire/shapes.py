@@ -249,7 +249,7 @@ class LearnedShapes:
         with suppress(Unreadable, ValueError):
             if self._credit >= _LESSON:
                 sample = item if decoder else decode_json(item)
-                if decoder or not self._is_taken(sample):
+                if sample is not None if decoder else not self._is_taken(sample):
                     self._credit -= _LESSON
                     return Shape(sample, b"" if decoder else item, decoder, self._flattener)
         return None
