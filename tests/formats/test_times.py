@@ -3,6 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from stream_outliers.formats.cells.dates import DateParser
 from tests.formats.reading import NOON, from_messages
 
 
@@ -72,6 +73,12 @@ def test_what_is_no_time_is_rejected(cell):
         read = read_times(*cells)
         assert read.reasons == [(len(cells) - 1, "bad_time")]
         assert read.times == [NOON] * (len(cells) - 1)
+
+
+def test_dates_that_show_their_order_are_not_read_one_by_one(monkeypatch):
+    monkeypatch.setattr(DateParser, "parse", lambda *_: pytest.fail("read one by one"))
+    read = read_times("15/01/2027 12:00", "01/16/2027 12:00", "12.01.2027 12:00")
+    assert read.times == [NOON, NOON + 86400, NOON - 3 * 86400]
 
 
 def test_a_message_cannot_settle_the_date_order_for_another():

@@ -90,6 +90,12 @@ def take(array: Any, rows: Ints) -> Any:
     return array.take(from_numpy(rows.astype(np.int64, copy=False)))
 
 
+def translated(texts: Texts, old: bytes, new: bytes) -> Texts:
+    """With each of some ASCII characters changed for another."""
+    data = texts.buffers()[2].to_pybytes().translate(bytes.maketrans(old, new))
+    return texts_in(data, offsets_of(texts))
+
+
 def matching(texts: Texts, pattern: str) -> Flags:
     return as_numpy(pc.match_substring_regex(texts, pattern).cast(pa.uint8()), np.bool_)
 

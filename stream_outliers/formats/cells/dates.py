@@ -59,6 +59,14 @@ class DateParser:
             return Problem(BAD_TIME, f"{quoted(cell)} has no date; name both, as --time DATE,TIME")
         return Problem(BAD_TIME, f"{quoted(cell)} is not a time; see --time and --time-format")
 
+    def order_of(self, first: int, second: int, mark: str, count: int = 1) -> DateOrder | None:
+        """For `count` dates that start with these two numbers. None if it could be either."""
+        shown: DateOrder | None = "dmy" if first > 12 else "mdy" if second > 12 else None
+        if shown:
+            self.orders_seen[shown] += count
+        # No country writes the month first with dots.
+        return self._order or shown or ("dmy" if mark == "." or first == second else None)
+
     def _numeric(self, parts: re.Match[str]) -> datetime | Problem:
         first, mark, middle, last, hour, minute, second, fraction, half, utc, offset = (
             parts.groups()
@@ -69,12 +77,7 @@ class DateParser:
             day, month, year = int(first), int(middle), int(last)
             if len(last) < 4:
                 year += 2000 if year < 69 else 1900
-            shown: DateOrder | None = "dmy" if day > 12 else "mdy" if month > 12 else None
-            if shown:
-                self.orders_seen[shown] += 1
-            # No country writes the month first with dots.
-            order = self._order or shown or ("dmy" if mark == "." or day == month else None)
-            if order is None:
+            if (order := self.order_of(day, month, mark)) is None:
                 return Problem(
                     AMBIGUOUS_DATE,
                     f"{quoted(parts.string)} could be day first or month first; "

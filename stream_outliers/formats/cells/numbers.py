@@ -26,7 +26,6 @@ _COULD_BE_NUMBER = rf"(?i)^\s*({_FAILED_READING})\s*$|^[^a-z]*(\de[^a-z]*|°[cf]
 _COULD_BE_NUMBER += "|" + units.WITH_UNIT
 # By a cell's first byte: the letters with which no number and no failed reading starts.
 _STARTS_WORD = np.array([bytes([byte]).isalpha() and byte not in b"einEIN" for byte in range(256)])
-_COMMA_TO_POINT = bytes.maketrans(b",.", b".?")
 
 _is_plain = re.compile(PLAIN_NUMBER, re.ASCII).match
 is_failed_reading = re.compile(_FAILED_READING).fullmatch
@@ -84,7 +83,8 @@ class NumberParser:
         return Parsed(values, problems)
 
     def _parse_texts(self, texts: Texts, problems: dict[int, Problem]) -> Floats:
-        pointed = _with_points(texts) if self._decimal == "," else texts
+        # Beside decimal commas, a cell with a point must not look like a plain number.
+        pointed = columns.translated(texts, b",.", b".?") if self._decimal == "," else texts
         wanted = columns.filled(texts)
         # A cast that fails is slow, so the first cell is asked whether it is worth trying.
         if len(texts) and _is_plain(pointed[wanted.argmax()].as_py()):
@@ -172,9 +172,3 @@ def _starts_as_word(texts: Texts) -> Flags:
     """Arrow compiles a pattern at each call, which costs more than all else in a small poll."""
     data = np.frombuffer(texts.buffers()[2], np.uint8)
     return _STARTS_WORD[data.take(columns.offsets_of(texts)[:-1], mode="clip")]
-
-
-def _with_points(texts: Texts) -> Texts:
-    """Decimal commas as points. Cells that held a point no longer look like plain numbers."""
-    data = texts.buffers()[2].to_pybytes().translate(_COMMA_TO_POINT)
-    return columns.texts_in(data, columns.offsets_of(texts))

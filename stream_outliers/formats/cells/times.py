@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stream_outliers.arrays import Flags, Floats, Ints
-from stream_outliers.config.reading import DateOrder, Reading
+from stream_outliers.config.reading import Reading
 from stream_outliers.formats.cells import columns
 from stream_outliers.formats.cells.columns import Column, Texts
 from stream_outliers.formats.cells.dates import DateParser
@@ -43,7 +43,7 @@ class TimeParser:
         self.dates = DateParser(reading.date_order, reading.time_format)
         self._zone: tzinfo = UTC
         self._fold, self.met_repeated_hour = 0, False
-        self._unit, self._order = reading.time_unit, reading.date_order
+        self._unit = reading.time_unit
         self._has_decimal_comma = reading.decimal == ","
         self._has_pattern = reading.time_format is not None
 
@@ -85,11 +85,11 @@ class TimeParser:
         texts = pc.utf8_trim_whitespace(texts)
         left = columns.filled(texts)
         written = texts
-        if self._order:
-            texts = _year_first(texts, self._order)
+        texts = _year_first(texts, self.dates)
         if self._has_decimal_comma:
-            texts = pc.replace_substring(texts, ",", ".")
-        for pattern, kind, stored in _SPELLINGS:
+            texts = columns.translated(texts, b",", b".")
+        first = texts[0].as_py() if len(texts) else ""
+        for pattern, kind, stored in sorted(_SPELLINGS, key=lambda it: not re.match(it[0], first)):
             if not left.any():
                 return
             alike = np.flatnonzero(columns.matching(texts, pattern))
@@ -153,7 +153,7 @@ class TimeParser:
         return seconds + (np.array(list(map(self._placed, starts))) - 900 * quarters)[codes]
 
 
-def _year_first(texts: Texts, order: DateOrder) -> Texts:
+def _year_first(texts: Texts, parser: DateParser) -> Texts:
     """Turns the dates that are written with all their zeros, 31/01/2027, into 2027-01-31."""
     offsets = columns.offsets_of(texts)
     starts = offsets[:-1][columns.matching(texts, r"^\d\d(/\d\d/|-\d\d-|\.\d\d\.)\d{4}")]
@@ -161,10 +161,14 @@ def _year_first(texts: Texts, order: DateOrder) -> Texts:
         return texts
     data = np.frombuffer(texts.buffers()[2], np.uint8).copy()
     pieces = np.lib.stride_tricks.sliding_window_view(data, 10, writeable=True)
-    month, day = ((3, 4), (0, 1)) if order == "dmy" else ((0, 1), (3, 4))
-    dates = pieces[starts][:, [6, 7, 8, 9, 2, *month, 2, *day]]
-    dates[:, 4] = dates[:, 7] = ord("-")
-    pieces[starts] = dates
+    dates = columns.texts_in(pieces[starts].data, 10 * np.arange(len(starts) + 1))
+    days, codes = columns.distinct(dates)
+    counts = np.bincount(codes).tolist()
+    for at, day in enumerate(days):
+        first, second, year = day[:2], day[3:5], day[6:]
+        if order := parser.order_of(int(first), int(second), day[2], counts[at]):
+            days[at] = f"{year}-{second}-{first}" if order == "dmy" else f"{year}-{first}-{second}"
+    pieces[starts] = np.frombuffer("".join(days).encode(), np.uint8).reshape(-1, 10)[codes]
     return columns.texts_in(data.data, offsets)
 
 
