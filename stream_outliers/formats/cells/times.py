@@ -29,7 +29,7 @@ _EPOCH = datetime(1970, 1, 1)
 _ISO = r"^(19|20|21)\d\d-\d\d-\d\d"
 _ISO_CLOCK = r"[T ]\d\d:\d\d(:\d\d(\.\d{1,9})?)?"
 _LOCAL, _ZONED = pa.timestamp("ns"), pa.timestamp("ns", "UTC")
-_SPELLINGS = (
+_SPELLINGS: tuple[tuple[str, pa.DataType, type], ...] = (
     (_ISO + _ISO_CLOCK + r"(Z|[-+]\d\d(:?\d\d)?)$", _ZONED, np.int64),
     (_ISO + f"({_ISO_CLOCK})?$", _LOCAL, np.int64),
     (PLAIN_NUMBER, pa.float64(), np.float64),
