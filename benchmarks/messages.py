@@ -168,6 +168,10 @@ def realistic(count):
             }
             for one in payments
         ],
+        "CloudEvents, ten optional members": [
+            event | {"data": {f"f{at}": one["amount"] for at in range(10) if chance.random() < 0.7}}
+            for one in payments
+        ],
     }
     return {name: list(map(encode, each)) for name, each in documents.items()} | {
         "metrics, line protocol": list(map(_line, metrics)),

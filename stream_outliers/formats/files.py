@@ -89,7 +89,7 @@ class FileReader:
                 whole = file if source.repeatable else io.BytesIO(file.read())
                 lines = workbook_lines(whole, reading.sheet, self._choices)
                 table = delimited_chunks(lines, expected)
-                for chunk in parquet_chunks(whole) if magic == b"PAR1" else table:
+                for chunk in parquet_chunks(whole, self._choices) if magic == b"PAR1" else table:
                     source.done = whole.tell()
                     yield chunk
                 return

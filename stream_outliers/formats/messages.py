@@ -22,10 +22,11 @@ from stream_outliers.formats.documents.reader import DocumentReader
 from stream_outliers.formats.documents.templates import FEWEST_ALIKE
 from stream_outliers.formats.reasons import MAX_MESSAGE_BYTES, Unreadable
 from stream_outliers.formats.wire import influx
+from stream_outliers.formats.wire.decoders import Decoder
 from stream_outliers.formats.wire.json_text import decode_json
 from stream_outliers.formats.wire.learned_json import LearnedDecoder
 from stream_outliers.formats.wire.registry import Headers, Registry, with_header_ids
-from stream_outliers.formats.wire.shapes import Decoder, LearnedShapes, outlines
+from stream_outliers.formats.wire.shapes import LearnedShapes, outlines
 
 _BINARY = re.compile("[\x00-\x1f\x7f\udc80-\udcff]")
 _LONGEST_KEY_MESSAGE = 64 * MAX_KEY_LENGTH  # a JSON key may carry its schema

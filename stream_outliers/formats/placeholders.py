@@ -8,7 +8,6 @@ so use `is_null`, and `apply` to compute with a scalar without making its value 
 
 import operator
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from types import NoneType
 from typing import Any, NamedTuple
 
@@ -29,17 +28,6 @@ class Call(NamedTuple):
 
 
 Term = Member | Call
-
-
-@dataclass(frozen=True)
-class Steps:
-    """A decoder whose second step can be run on a placeholder, so for many messages at once."""
-
-    parse: Callable[[bytes], Any]
-    read: Callable[[Any], Any]
-
-    def __call__(self, data: bytes) -> Any:
-        return self.read(self.parse(data))
 
 
 def _operation(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -146,7 +146,8 @@ def test_python_objects_and_parquet_give_the_same_events(tmp_path):
     assert unpacked(read_file(str(tmp_path / "a"), settings_of(key="device"))) == (EVENTS, [])
 
 
-def test_parquet_types(tmp_path):
+def test_parquet_types(tmp_path, caplog):
+    caplog.set_level("INFO")
     columns = {"card": [2**60 + 1, 2**60], "sum": [Decimal("1.25"), None], "list": [[1], []]}
     columns |= {"motor": [{"rpm": 7}, {"rpm": 8}], "raw": [b"\xff", b""], "a.b": [None, 1]}
     pyarrow.parquet.write_table(pa.table(columns), tmp_path / "a")
@@ -154,6 +155,7 @@ def test_parquet_types(tmp_path):
         Event(0, str(2**60 + 1), None, {"motor.rpm": 7, "sum": 1.25}),
         Event(1, str(2**60), None, {"motor.rpm": 8, "a.b": 1}),
     ]
+    assert "not reading list, as lists" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ class DocumentReader:
 
     def __init__(self, reading: Reading, choices: Choices) -> None:
         self.roles = Roles(reading)
-        self.flattener = Flattener(self.roles)
+        self.flattener = Flattener(self.roles, choices)
         self.builder = BatchBuilder(self.roles, choices)
 
     def read_columns(self, table: Columns, positions: Ints) -> list[Batch]:

@@ -8,6 +8,7 @@ from typing import Any
 from stream_outliers.batch import MAX_FIELDS
 from stream_outliers.formats import names, reasons
 from stream_outliers.formats.cells.columns import Cell, Record, cell
+from stream_outliers.formats.choices import Choices
 from stream_outliers.formats.documents import connect, senml
 from stream_outliers.formats.documents.opening import (
     FIRST_STEPS,
@@ -29,13 +30,17 @@ from stream_outliers.formats.wire.json_text import decode_json
 
 _SAMPLE_NAMES = ("value", "values", "readings", "samples", "measurements")
 _LONGEST_VECTOR = 32  # past this, an array of numbers is a waveform or the like
+_LONG_ARRAY = (
+    f"not watching {{}}, with over {_LONGEST_VECTOR} numbers; --fields NAME takes them as "
+    "successive readings, and --fields NAME.0,NAME.1 as fields"
+)
 
 
 class Flattener:
     """Opens envelopes, joins nested names with dots, and splits arrays into readings."""
 
-    def __init__(self, roles: Roles) -> None:
-        self._roles = roles
+    def __init__(self, roles: Roles, choices: Choices) -> None:
+        self._roles, self._choices = roles, choices
         only = roles.reading.fields or ()
         self._bare_name = only[0] if len(only) == 1 else "value"
 
@@ -122,6 +127,8 @@ class Flattener:
                 n.startswith(name + ".") for n in self._roles.mentioned
             ):
                 _flatten(dict(enumerate(items)), name + ".", own, {}, depth + 1)
+            elif not self._roles.reading.fields and isinstance(items[0], int | float):
+                self._choices.tell(_LONG_ARRAY, [name])
         for index in range(max(map(len, samples.values()), default=0)):
             samples = {name: items for name, items in samples.items() if index < len(items)}
             readings.append({name: cell(items[index]) for name, items in samples.items()})

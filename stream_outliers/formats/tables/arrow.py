@@ -1,5 +1,6 @@
 """Arrow tables of any types, as Parquet and data frames give them, to raw columns."""
 
+import re
 from collections.abc import Iterator
 from typing import IO
 
@@ -11,6 +12,7 @@ from stream_outliers.batch import MAX_KEY_LENGTH
 from stream_outliers.errors import InputError
 from stream_outliers.formats.cells import columns
 from stream_outliers.formats.cells.columns import Column
+from stream_outliers.formats.choices import Choices
 from stream_outliers.formats.sources.chunks import Chunk
 
 _EXACT_INTEGERS = 2**53
@@ -18,7 +20,7 @@ _PARQUET_CELLS = 1 << 18
 _MOST_TEXT_BYTES = 1 << 26
 
 
-def parquet_chunks(file: IO[bytes]) -> Iterator[Chunk]:
+def parquet_chunks(file: IO[bytes], choices: Choices) -> Iterator[Chunk]:
     import pyarrow.parquet
 
     try:
@@ -31,6 +33,9 @@ def parquet_chunks(file: IO[bytes]) -> Iterator[Chunk]:
         row_bytes = max((one.total_byte_size // max(one.num_rows, 1) for one in groups), default=0)
         size = max(_PARQUET_CELLS // max(about.num_columns, row_bytes // 64, 1), 16)
         scalars = [one.path for one in parquet.schema if not one.max_repetition_level]
+        repeated = (one.path for one in parquet.schema if one.max_repetition_level)
+        lists = (re.split(r"\.(list|key_value)\.", path)[0] for path in repeated)
+        choices.tell("not reading {}, as lists and maps are left out", dict.fromkeys(lists))
         first = 0
         for rows in parquet.iter_batches(size, columns=scalars, use_threads=False):
             table = flat_columns(pa.Table.from_batches([rows]))

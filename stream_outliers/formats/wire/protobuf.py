@@ -17,8 +17,9 @@ from google.protobuf.descriptor_pb2 import FileDescriptorProto as File
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from stream_outliers.formats.documents import connect
-from stream_outliers.formats.placeholders import Placeholder, Steps, apply, attempt, known
+from stream_outliers.formats.placeholders import Placeholder, apply, attempt, known
 from stream_outliers.formats.reasons import MAX_NESTING, too_deep
+from stream_outliers.formats.wire.decoders import Decoder, Steps
 
 Reader = Callable[[Any], Any]
 
@@ -28,7 +29,7 @@ _MOST_ITEMS = 1024  # a longer list is read sooner whole than as a column for ea
 _BUILT_IN = re.compile(r"(google/(?:protobuf|type)|confluent(?:/types?)?)/(\w+)\.proto")
 
 
-def protobuf_decoder(schema: str, imports: dict[str, str]) -> Callable[[bytes], Any]:
+def protobuf_decoder(schema: str, imports: dict[str, str]) -> Decoder:
     """Reads the list of indexes that names a message type, then a message of that type."""
     files: dict[str, File] = {}
     for name, text in {**imports, _MAIN: schema}.items():

@@ -17,11 +17,10 @@ from stream_outliers.config.reading import Reading
 from stream_outliers.errors import InputError, import_extra
 from stream_outliers.formats import reasons
 from stream_outliers.formats.documents import connect
-from stream_outliers.formats.placeholders import Steps
 from stream_outliers.formats.reasons import RegistryUnavailable, Unreadable
+from stream_outliers.formats.wire.decoders import Decoder, Steps
 from stream_outliers.formats.wire.json_text import decode_json
 
-Decoder = Callable[[bytes], Any]
 Role = Literal["key", "value"]
 SchemaId = int | UUID
 Headers = Sequence[Sequence[tuple[str, bytes]] | None]  # for each message

@@ -35,12 +35,11 @@ from stream_outliers.formats.documents.templates import (
     Templates,
     large_groups,
 )
-from stream_outliers.formats.placeholders import Call, Member, Placeholder, Steps
+from stream_outliers.formats.placeholders import Call, Member, Placeholder
 from stream_outliers.formats.reasons import MAX_NESTING, Unreadable
+from stream_outliers.formats.wire.decoders import Decoder, Steps
 from stream_outliers.formats.wire.json_text import decode_json
 from stream_outliers.formats.wire.learned_json import INTEGER, fit, is_nameable
-
-Decoder = Callable[[bytes], Any]
 
 _CONSTRAINED: dict[type, Any] = {
     int: INTEGER,
@@ -164,8 +163,8 @@ class LearnedShapes:
     """Sorts a poll's messages by shape, and learns the shapes that many of them have.
 
     `outlines` tells apart at least the messages of different schemas. `decoder_for` gives the
-    decoder of a message's format, which makes None of any other, or no decoder for JSON text.
-    `is_taken` says whether another fast way is better for such text.
+    decoder of a message's format, which refuses or makes None of any other, or no decoder for JSON
+    text. `is_taken` says whether another fast way is better for such text.
     """
 
     def __init__(
@@ -246,12 +245,13 @@ class LearnedShapes:
             del self._shapes[next(iter(self._shapes))]
 
     def _learn(self, item: Any, decoder: Decoder | None) -> Shape | None:
-        with suppress(Unreadable, ValueError):
+        with suppress(Unreadable, ValueError, RecursionError):
             if self._credit >= _LESSON:
-                sample = item if decoder else decode_json(item)
-                if sample is not None if decoder else not self._is_taken(sample):
+                sample, text = (item, b"") if decoder else (decode_json(item), item)
+                is_another_ways = sample is None if decoder else self._is_taken(sample)
+                if not is_another_ways:
                     self._credit -= _LESSON
-                    return Shape(sample, b"" if decoder else item, decoder, self._flattener)
+                    return Shape(sample, text, decoder, self._flattener)
         return None
 
 
@@ -272,5 +272,5 @@ def _offer(
 ) -> tuple[list[Any], Ints, list[Any], Ints]:
     """What `decode` makes of the items that fit, their positions, the others, and theirs."""
     typed, misfits = fit(decode, items, *options)
-    others = list(map(items.__getitem__, misfits))
-    return typed, np.delete(positions, misfits), others, positions[misfits]
+    rows = np.array(misfits, np.int64)
+    return typed, np.delete(positions, rows), take(items, rows), positions[rows]
