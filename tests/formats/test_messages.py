@@ -23,9 +23,10 @@ def test_flat_json_needs_no_settings(caplog):
 @pytest.mark.parametrize("count", [1, 20])
 def test_a_long_array_that_is_left_out_is_named_with_the_flags_that_read_it(count, caplog):
     caplog.set_level(logging.INFO)
-    message = {"x": 1, "cells": [3.5] * 96, "notes": ["a"] * 96}
+    message = {"x": 1, "cells": [3.5] * 96, "notes": ["a"] * 96, "grid": [[1, 2]]}
     assert from_messages(*[message] * count).values == [{"x": 1}] * count
     assert caplog.text.count("not watching cells, with over 32 numbers") == 1
+    assert "not watching grid, as arrays in arrays" in caplog.text
     assert "notes" not in caplog.text
     assert from_messages(message, fields=["cells"]).values == [{"cells": 3.5}] * 96
     assert from_messages(message, fields=["cells.95"]).values == [{"cells.95": 3.5}]

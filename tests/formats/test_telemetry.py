@@ -128,3 +128,32 @@ def test_messages_without_a_reading_say_why():
     read = from_messages(join, undecoded, {"MessageType": "ua-metadata", "MetaData": {"a": 1}})
     assert read.reasons == [(0, "unwatched"), (1, "no_value"), (2, "unwatched")]
     assert "decoded_payload" in read.rejections[1].detail
+
+
+def kepware(value, good):
+    return {"values": [{"id": "rpm", "v": value, "q": good, "t": NOON}]}
+
+
+def node(value, status):
+    return {"NodeId": "rpm", "Value": {"Value": value, "StatusCode": status}}
+
+
+def data_set(value, status):
+    return {"DataSetWriterId": 1, "Payload": {"rpm": {"Value": value, "Status": status}}}
+
+
+@pytest.mark.parametrize("count", [1, 20])
+@pytest.mark.parametrize(
+    ("message", "good", "bad"),
+    [
+        (kepware, True, False),
+        (node, 0, 0x80310000),
+        (node, {"Symbol": "Good"}, {"Symbol": "BadNoCommunication"}),
+        (data_set, {"Code": 0x40000000}, {"Code": 0x80000000}),  # the first is only uncertain
+        (data_set, "Good", "Bad"),
+    ],
+)
+def test_a_value_that_its_sender_marks_as_bad_is_no_reading(message, good, bad, count):
+    read = from_messages(*[message(1450, good), message(0, bad)] * count)
+    assert read.values == [{"rpm": 1450}] * count
+    assert read.reasons == [(at, "bad_value") for at in range(1, 2 * count, 2)]

@@ -77,7 +77,7 @@ def _bare_values(message: Document, roles: Roles) -> Document:
     if not isinstance(payload := message.get("Payload"), dict):
         return message
     values = {
-        name: find(value, _OPC_VALUE)
+        name: _FAILED if _has_bad_status(value) else find(value, _OPC_VALUE)
         for name, value in payload.items()
         if is_object(value) and _OPC_WRAPPER & value.keys()
     }
@@ -85,7 +85,31 @@ def _bare_values(message: Document, roles: Roles) -> Document:
     return {**message, "Payload": payload | values, "Timestamp": time}
 
 
+def _node_value(node: Document, roles: Roles) -> Document:
+    value = node["Value"]
+    return {**node, "Value": {**value, "Body": _FAILED}} if _has_bad_status(value) else node
+
+
+def _has_bad_status(value: Document) -> bool:
+    """Whether a value is there, though its status says not to use it."""
+    return bool(apply(_is_bad, find(value, _OPC_STATUS))) and not is_null(find(value, _OPC_VALUE))
+
+
+def _is_bad(status: Any) -> bool:
+    """OPC UA's bad codes have the top one of 32 bits, and their names start alike."""
+    if isinstance(status, str):
+        return status.startswith("Bad")
+    return isinstance(status, int) and status >= 1 << 31
+
+
+def _tag_value(tag: Document, roles: Roles) -> Document:
+    """Kepware sends a number even when it cannot reach the device."""
+    return {**tag, "v": _FAILED} if tag.get("q") == 0 else tag
+
+
 # fmt: off
+_FAILED = "error"  # counted as a bad value
+_OPC_STATUS = "StatusCode.Code|StatusCode.Symbol|StatusCode|Status.Code|Status.Symbol|Status"
 _OPC_VALUE = "Value.Body|Value.Value|Value|Body"
 _OPC_WRAPPER = {"Value", "Body", "Status", "StatusCode", "SourceTimestamp"}
 _OPC_DATA_SET = Envelope(
@@ -151,10 +175,11 @@ ENVELOPES = {
     "an OPC UA node": Envelope(
         ("NodeId", "Value."), name="DisplayName|NodeId", value=_OPC_VALUE,
         time="Value.SourceTimestamp|Timestamp", series=("ApplicationUri|EndpointUrl",),
+        decode=_node_value,
     ),
     "Kepware": Envelope(
         ("values.*.q", "values.*.v", "values.*.id"), "values",
-        Envelope(name="id", value="v", time="t"), time="timestamp",
+        Envelope(name="id", value="v", time="t", decode=_tag_value), time="timestamp",
     ),
     "The Things Stack": Envelope(
         ("end_device_ids.", "uplink_message"), "uplink_message.decoded_payload", time="received_at",

@@ -118,6 +118,8 @@ class Flattener:
         samples: dict[str, list[Any]] = {}
         timed = any(self._roles.is_time(name) for name in arrays)
         for name, items in arrays.items():
+            if items and type(items[0]) is list and not self._roles.reading.fields:
+                self._choices.tell("not watching {}, as arrays in arrays are left out", [name])
             if any(map(is_object, items)):
                 for item in filter(is_object, _limited(items)):
                     readings += self._split(item, f"{path}{name}.", depth + 1)
