@@ -9,7 +9,9 @@ import pyarrow.parquet
 import pytest
 
 from stream_outliers.errors import InputError
+from stream_outliers.formats.choices import Choices
 from stream_outliers.formats.files import read_file
+from stream_outliers.formats.tables import arrow
 from stream_outliers.offline.explore import table
 from tests.formats.reading import from_file, settings_of
 
@@ -41,6 +43,17 @@ def test_a_long_text_that_parquet_stores_once_is_not_copied_for_each_row(tmp_pat
     rows = pa.table({"x": [1.5] * 30_000, "note": notes})
     pyarrow.parquet.write_table(rows, tmp_path / "a", store_schema=with_schema)
     assert sum(map(len, read_file(str(tmp_path / "a"), settings_of()))) == 30_000
+
+
+@pytest.mark.parametrize("first", [None, "short"])
+def test_a_long_text_is_found_in_any_place_and_group_of_rows(tmp_path, first):
+    notes = pa.array([first] * 1001 + ["n" * 2000] * 999)
+    rows = pa.table({"x": [1.5] * 2000, "about": pa.StructArray.from_arrays([notes], ["note"])})
+    pyarrow.parquet.write_table(rows, tmp_path / "a", row_group_size=1000)
+    with (tmp_path / "a").open("rb") as file, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(arrow, "_MOST_TEXT_BYTES", 1 << 20)
+        *_, last = arrow.parquet_chunks(file, Choices())
+    assert len(last.content["about.note"][-1].as_py()) == 1025
 
 
 def test_a_workbook_that_expands_too_far_is_refused(tmp_path):

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from typing import IO
+from itertools import islice
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -36,6 +37,8 @@ def parquet_chunks(file: IO[bytes], choices: Choices) -> Iterator[Chunk]:
         repeated = (one.path for one in parquet.schema if one.max_repetition_level)
         lists = (re.split(r"\.(list|key_value)\.", path)[0] for path in repeated)
         choices.tell("not reading {}, as lists and maps are left out", dict.fromkeys(lists))
+        if not _has_long_words(parquet, scalars, size):  # a dictionary costs four times as much
+            parquet = pyarrow.parquet.ParquetFile(file, metadata=about)
         first = 0
         for rows in parquet.iter_batches(size, columns=scalars, use_threads=False):
             table = flat_columns(pa.Table.from_batches([rows]))
@@ -47,10 +50,26 @@ def parquet_chunks(file: IO[bytes], choices: Choices) -> Iterator[Chunk]:
         raise InputError("the file has no rows")
 
 
-def flat_columns(table: pa.Table) -> dict[str, Column]:
-    """Structs become dotted names. Lists, maps and bytes are left out."""
+def _has_long_words(parquet: Any, names: list[str], rows: int) -> bool:
+    """The first row of each group comes with all the words that the group stores once."""
+    for group in range(parquet.num_row_groups):
+        for first in islice(parquet.iter_batches(1, [group], names, use_threads=False), 1):
+            for cells in _flattened(pa.Table.from_batches([first])).columns:
+                is_coded = pa.types.is_dictionary(cells.type)
+                if is_coded and _would_swamp(cells.chunk(0).dictionary, rows):
+                    return True
+    return False
+
+
+def _flattened(table: pa.Table) -> pa.Table:
     while any(pa.types.is_struct(kind) for kind in table.schema.types):
         table = table.flatten()
+    return table
+
+
+def flat_columns(table: pa.Table) -> dict[str, Column]:
+    """Structs become dotted names. Lists, maps and bytes are left out."""
+    table = _flattened(table)
     found = {
         name: _column(cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks())
         for name, cells in zip(table.column_names, table.columns, strict=True)
@@ -75,11 +94,15 @@ def _column(cells: pa.Array) -> Column | None:
 
 def _shortened(words: pa.Array, rows: int) -> pa.Array:
     """If long words would swamp memory, only so much as shows that they are too long for a key."""
-    is_text = words.type in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
-    if is_text and (pc.max(pc.binary_length(words)).as_py() or 0) * rows > _MOST_TEXT_BYTES:
+    if _would_swamp(words, rows):
         cut = pc.binary_slice if "binary" in str(words.type) else pc.utf8_slice_codeunits
         return cut(words, 0, MAX_KEY_LENGTH + 1)
     return words
+
+
+def _would_swamp(words: pa.Array, rows: int) -> bool:
+    is_text = words.type in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
+    return is_text and (pc.max(pc.binary_length(words)).as_py() or 0) * rows > _MOST_TEXT_BYTES
 
 
 def _fits_float(integers: pa.Array) -> bool:
