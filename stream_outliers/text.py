@@ -19,3 +19,8 @@ def natural(text: str) -> str:
 def printable(text: str) -> str:
     """The text on one line, with whatever could steer a terminal written as an escape."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def encodable(text: str) -> str:
+    """With lone surrogates, which UTF-8 cannot hold, written as escapes."""
+    return text.encode(errors="backslashreplace").decode()

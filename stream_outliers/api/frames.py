@@ -32,7 +32,25 @@ def as_table(events: Any, kind: FrameKind | None) -> Any:
         return events.read_all()
     if not hasattr(type(events), "columns") and hasattr(type(events), "to_frame"):
         events = events.to_frame(events.name or "value")
-    return events.to_arrow() if kind in ("polars", "lazy") else events
+    if kind in ("polars", "lazy"):
+        import polars
+
+        too_wide = [name for name, cells in events.schema.items() if "Int128" in str(cells)]
+        return events.cast(dict.fromkeys(too_wide, polars.String)).to_arrow()
+    return _without_periods(events) if kind == "pandas" else events
+
+
+def _without_periods(frame: Any) -> Any:
+    """Each becomes its start. Arrow would give its number, which passes for a time in 1970."""
+    import pandas
+
+    if isinstance(frame.index, pandas.PeriodIndex):
+        frame = frame.to_timestamp()
+    for at, cells in enumerate(frame.dtypes):
+        if isinstance(cells, pandas.PeriodDtype):
+            frame = frame.copy(deep=False)
+            frame.isetitem(at, frame.iloc[:, at].dt.to_timestamp())
+    return frame
 
 
 def as_frame(table: pa.Table, kind: FrameKind) -> Any:

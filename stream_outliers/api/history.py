@@ -25,11 +25,11 @@ log = logging.getLogger(__name__)
 
 class History:
     def __init__(self, stream: Stream, megabytes: float) -> None:
-        if not (isinstance(megabytes, int | float) and 0 <= megabytes < inf):
+        if not (isinstance(megabytes, int | float | np.number) and 0 <= megabytes < inf):
             raise InputError(f"history_mb must be a number, 0 or more, not {megabytes!r}")
         self._stream, self.megabytes = stream, float(megabytes)
         self.ledger, self.summary = Ledger(stream.timezone), Summary()
-        self._rows = RecentRows(megabytes * 1e6)
+        self._rows = RecentRows(self.megabytes * 1e6)
         self._has_forgotten = False
 
     def resume(self, incidents: Iterable[Incident], has_lost_rows: bool) -> None:

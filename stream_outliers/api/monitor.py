@@ -1,24 +1,22 @@
 """The whole pipeline from Python: keyed events in, and the alerts of `scan` out."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, Self
 
 import msgspec
-import numpy as np
 
 from stream_outliers.alert import Alert
 from stream_outliers.api import saved
-from stream_outliers.api.frames import FrameKind, as_frame, as_table, kind_of
+from stream_outliers.api.frames import FrameKind, as_frame
 from stream_outliers.api.history import History
+from stream_outliers.api.inputs import read_events
 from stream_outliers.api.report import Report
+from stream_outliers.api.settings import checked_name, stream_of
 from stream_outliers.api.tables import incidents_table, scores_table
-from stream_outliers.batch import Batch, Rejection
+from stream_outliers.batch import Rejection
 from stream_outliers.config.load import load_stream
-from stream_outliers.config.mistakes import describe_mistake
-from stream_outliers.config.root import Config
-from stream_outliers.config.shorthand import in_full
 from stream_outliers.config.stream import Stream
 from stream_outliers.engine.engine import EngineStats
 from stream_outliers.engine.stats import Totals
@@ -51,19 +49,13 @@ class Monitor:
     """
 
     def __init__(
-        self, name: str = "python", *, history_mb: float = _HISTORY_MB, **settings: Any
+        self,
+        name: str | PathLike[str] = "python",
+        *,
+        history_mb: float = _HISTORY_MB,
+        **settings: Any,
     ) -> None:
-        if "detector" in settings:
-            given = settings["detector"]
-            detectors = given if isinstance(given, list | tuple) else [given]
-            settings["detector"] = [{"type": d} if isinstance(d, str) else d for d in detectors]
-        for setting in {"sum", "share"} & settings.keys():
-            settings[setting] = in_full(settings[setting], setting)
-        try:
-            config = msgspec.convert({"stream": [settings]}, Config)
-        except msgspec.ValidationError as error:
-            raise InputError(describe_mistake(str(error), None, "")) from None
-        self._start(config.stream[0], name, history_mb)
+        self._start(stream_of(settings), checked_name(name), history_mb)
 
     @classmethod
     def from_config(
@@ -173,7 +165,7 @@ class Monitor:
 
     def _take(self, events: Any, trace: bool) -> Iterable[Judged]:
         self.alerts = []
-        batches, self._kind = self._read(events)
+        batches, self._kind = read_events(events, self._reader, self._stream.fields)
         self.rejections = [rejection for batch in batches for rejection in batch.rejections]
         refused = [rejection for rejection in self.rejections if rejection.whole]
         if len(refused) > 1 and not any(map(len, batches)):
@@ -189,39 +181,3 @@ class Monitor:
         for judged in results:
             self.alerts += judged.alerts
             self._history.add(judged)
-
-    def _read(self, events: Any) -> tuple[list[Batch], FrameKind]:
-        if isinstance(events, str | bytes | PathLike):
-            raise InputError("give events, not text or a path; `stream-outliers scan` reads files")
-        if isinstance(events, Mapping):
-            if events and all(_is_column(cells) for cells in events.values()):
-                return self._reader.read_columns(events), "columns"
-            return self._reader.read_records([events]), "records"
-        events = as_table(events, kind := kind_of(events))
-        if hasattr(events, "columns"):
-            return self._reader.read_columns(events), kind or "arrow"
-        if not isinstance(events, np.ndarray):
-            events = list(events)
-            if not events or any(isinstance(event, Mapping) for event in events):
-                return self._reader.read_records(events), "records"
-        return self._reader.read_columns(self._columns(np.asarray(events))), "columns"
-
-    def _columns(self, array: np.ndarray) -> dict[str, np.ndarray]:
-        if array.dtype.names:
-            return {name: array[name] for name in array.dtype.names}
-        array = array[:, None] if array.ndim == 1 else array
-        if array.ndim != 2:
-            raise InputError(f"an array must have the shape (events, fields), not {array.shape}")
-        width = array.shape[1]
-        numbered = ["value"] if width == 1 else [f"x{column}" for column in range(width)]
-        names = self._stream.fields or numbered
-        if len(names) != width:
-            raise InputError(f"the array has {width} columns, but `fields` names {len(names)}")
-        return dict(zip(names, array.T, strict=True))
-
-
-def _is_column(cells: Any) -> bool:
-    """A list of objects is an array of readings within one event, not a column."""
-    if isinstance(cells, list | tuple):
-        return not (cells and isinstance(cells[0], Mapping))
-    return np.ndim(cells) == 1

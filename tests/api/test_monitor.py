@@ -4,6 +4,8 @@ import sys
 
 import msgspec
 import numpy as np
+import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -90,3 +92,56 @@ def test_a_misspelt_field_is_pointed_out_once(frame, caplog):
     monitor.process(frame[:10])
     monitor.process(frame[10:20])
     assert caplog.text.count("no column for celcius") == 1
+
+
+def test_settings_may_be_typed_as_in_a_notebook(frame):
+    plain = Monitor(key="pump", fields=["bar"], sensitivity=2.0, every=600).process(frame)
+    for fields in "bar", frame.columns[frame.columns == "bar"]:
+        given = {"sensitivity": np.float64(2), "every": pd.Timedelta("10min")}
+        monitor = Monitor(key="pump", fields=fields, history_mb=np.int64(5), **given)
+        assert monitor.process(frame) == plain != []
+
+
+def test_a_name_may_be_a_path_and_must_be_text(frame, tmp_path):
+    assert Monitor(tmp_path, key="pump").process(frame)[0].source.file == str(tmp_path)
+    with pytest.raises(InputError, match="name must be text"):
+        Monitor(3)
+
+
+def test_lone_surrogates_in_names_are_escaped(tmp_path):
+    monitor = Monitor("a\udcff", detector="mad")
+    scores = monitor.score_and_learn([{"b\ud800": x} for x in [*np.sin(range(200)), 94]])
+    assert scores[-1]["b\\ud800_actual"] == 94
+    assert b"b\\\\ud800 is 94" in msgspec.json.encode(monitor.alerts)
+    monitor.report().save(tmp_path / "report.html")
+    monitor.save(tmp_path / "saved")
+    assert Monitor.load(tmp_path / "saved").incidents() == monitor.incidents()
+
+
+def test_periods_are_times(frame):
+    frame = frame.assign(ts=pd.date_range("2025-01-01", periods=len(frame), freq="min"))
+    periods = frame.assign(ts=frame.ts.dt.to_period("min"))
+    for events in periods, periods.set_index("ts"):
+        assert Monitor(key="pump").process(events) == Monitor(key="pump").process(frame) != []
+    assert isinstance(periods.ts.dtype, pd.PeriodDtype)
+
+
+def test_masked_values_are_missing():
+    values, monitor = np.append(np.arange(200) % 7, -999.0), Monitor(detector="mad")
+    assert monitor.process(np.ma.masked_equal(values, -999)) == []
+    assert [rejection.position for rejection in monitor.rejections] == [200]
+
+
+def test_polars_widest_integers_are_read():
+    events = pl.DataFrame({"id": [2**100] * 2, "x": [1, 2]}, {"id": pl.Int128, "x": pl.Int128})
+    scores = Monitor(key="id").score_and_learn(events)
+    assert scores["key", "x_actual"].rows() == [(str(2**100), 1), (str(2**100), 2)]
+
+
+@pytest.mark.parametrize(
+    ("events", "words"),
+    [(None, "not NoneType"), ([pa.table({"x": [1]})], "one table"), ([[1, 2], [3]], "equally")],
+)
+def test_what_is_not_events_is_refused_in_words(events, words):
+    with pytest.raises(InputError, match=words):
+        Monitor().process(events)
