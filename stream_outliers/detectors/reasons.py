@@ -178,7 +178,7 @@ MEANINGS = {
     ),
     Reason.BURST: Meaning(
         COLLECTIVE,
-        "{measured} transactions came within {low} s; they are usually {high} s apart",
+        "{measured} transactions came within {low_time}; they are usually {high_time} apart",
         BY_NOTHING,
         plainly=Reason.AMOUNT,
     ),

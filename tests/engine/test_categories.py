@@ -13,6 +13,8 @@ import pytest
 
 from stream_outliers import Monitor
 from stream_outliers.detectors.transaction import categories
+from stream_outliers.detectors.transaction.bursts import PACE, PACE_POOL
+from stream_outliers.detectors.transaction.detector import TransactionDetector
 from stream_outliers.engine.incidents.expectation import expectation_of
 from stream_outliers.errors import InputError
 from stream_outliers.formats.messages import MessageReader
@@ -153,3 +155,9 @@ def test_the_flag(tmp_path, flags, code, said):
     done = subprocess.run([*command, *flags.split()], capture_output=True, text=True)
     assert done.returncode == code
     assert said in done.stdout + done.stderr
+
+
+def test_the_stored_state_has_the_categories_where_the_kernel_has_them():
+    detector = TransactionDetector(categories=2)
+    assert detector.key_type.fields["categories"][1] == PACE.itemsize
+    assert detector.shared_type.fields["categories"][1] == PACE_POOL.itemsize

@@ -139,3 +139,36 @@ def test_an_amount_between_two_usual_ones_is_outside_the_range_that_it_is_told(c
     low, high = alert.fields["x"].expected
     assert low < commoner < high
     assert not low < 50 < high
+
+
+def invoices():
+    """Most purchases have a dozen lines."""
+    base = cards(3000, 150)
+    rows = np.repeat(np.arange(len(base)), np.where(np.arange(len(base)) % 10 < 8, 12, 1))
+    keys = np.array(base.keys)[base.key_codes[rows]]
+    return batch_of({"amount": base.values[rows, 0]}, keys.tolist(), base.times[rows])
+
+
+def test_lines_that_come_at_once_are_a_burst_only_where_that_is_rare():
+    engine, at_once = (
+        engine_of(preset="transaction"),
+        charges([20] * 22, [90 * DAY] * 11 + [0] * 11),
+    )
+    early, late = invoices().take(slice(2000)), invoices().take(slice(2000, None))
+    engine.process(early)
+    assert "burst" not in {alert.reason for alert in engine.process(late) + engine.process(at_once)}
+    assert {alert.reason for alert in warm_engine().process(at_once)} == {"burst"}
+
+
+def test_a_key_whose_purchases_have_many_lines_has_the_pace_of_its_purchases():
+    engine = engine_of(preset="transaction")
+    engine.process(invoices())
+    habit, drain = [DAY, *[0] * 7] * 12, [DAY, *[0] * 3, *[600, 0, 0, 0] * 5]
+    alerts = engine.process(charges([20, 25, 18, 22] * 24 + [130] * 24, habit + drain))
+    assert "spend" in {alert.reason for alert in alerts}
+
+
+def test_a_small_amount_is_never_within_the_range_that_its_alert_gives():
+    amounts = [*np.random.default_rng(0).lognormal(6, 1.3, 60), 0.2]
+    evidence = warm_engine().process(charges(amounts, [DAY] * 61))[-1].fields["amount"]
+    assert evidence.value == 0.2 < evidence.expected[0]

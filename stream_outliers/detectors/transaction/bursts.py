@@ -11,10 +11,24 @@ _RECENT = 8
 # Gaps are averaged as logarithms. That mean is pulled down by a key's own habit of clumping, so
 # a card that always pays three shops in a row is not suspected for it.
 PACE = np.dtype(
-    [("time", "f8"), ("gaps", "i4"), ("older_mean", "f4"), ("recent", "f4", _RECENT)], align=True
+    [
+        ("time", "f8"),
+        ("gaps", "i4"),
+        ("older_mean", "f4"),
+        ("recent", "f4", _RECENT),
+        ("further_lines", "i8"),  # events that came at once with the latest purchase's first
+    ],
+    align=True,
 )
 PACE_POOL = np.dtype(
-    [("gaps", "f8"), ("average", "f8"), ("resolution", "f8"), ("widening", WIDENING)]
+    [
+        ("gaps", "f8"),
+        ("average", "f8"),
+        ("resolution", "f8"),
+        ("widening", WIDENING),
+        ("purchases", "f8"),  # fading counts: of all, and of those with lines enough for a burst
+        ("long_purchases", "f8"),
+    ]
 )
 
 _FEWEST_GAPS = 4
@@ -22,6 +36,7 @@ _KEY_MEMORY, _POOL_MEMORY, _POOL_READY = 64, 20_000, 8
 _LEAST_GAP = 1.0  # seconds; events stamped on arrival come in clumps finer than this
 _LOG_ODDS_AT_LINE = np.log(1e8)
 _NEAR, _NEAR_SHARE = 0.4, 0.01
+_ROUTINELY_LONG, _FEWEST_LONG = 0.01, 2  # of purchases, and so many more
 
 
 @kernel
@@ -68,13 +83,25 @@ def _strangest_run(pace: Record, pool: Record, gap: float, detail: Floats) -> fl
 
 
 @kernel
+def _is_further_line(pace: Record, pool: Record, is_simultaneous: bool, learn: bool) -> bool:
+    """Where purchases often come as many lines at once, the pace is that of purchases."""
+    pace.further_lines = min(pace.further_lines + 1, _RECENT) if is_simultaneous else 0
+    if learn and not is_simultaneous:
+        pool.purchases += 1 - pool.purchases / _POOL_MEMORY
+        pool.long_purchases -= pool.long_purchases / _POOL_MEMORY
+    pool.long_purchases += learn and pace.further_lines == _FEWEST_GAPS
+    is_routine = pool.long_purchases > _ROUTINELY_LONG * pool.purchases + _FEWEST_LONG
+    return is_simultaneous and is_routine
+
+
+@kernel
 def burst_score(pace: Record, pool: Record, time: float, learn: bool, detail: Floats) -> float:
     """1.0 is the line. `detail` gets the burst's events, its seconds, and the key's usual gap."""
     if np.isnan(time):
         return 0.0
     # Zero marks a key's first event. Late events count by their distance from the last one.
     gap, first, pace.time = abs(time - pace.time), pace.time == 0, time
-    if first:
+    if _is_further_line(pace, pool, gap < _LEAST_GAP, learn) or first:
         return 0.0
     if gap > 0:  # times that are mere dates must not make a day's events simultaneous
         finest = min(pool.resolution, gap) if pool.resolution else gap

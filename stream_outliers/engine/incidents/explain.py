@@ -1,7 +1,7 @@
 """Putting a verdict into numbers and a sentence that a technician understands."""
 
 from collections.abc import Sequence
-from math import floor, inf, isfinite, isnan, log10, sqrt
+from math import floor, inf, isfinite, isnan, log10, nan, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -56,9 +56,13 @@ def duration(seconds: float) -> str:
     return f"{seconds / length:.3g} {unit}"
 
 
-def _rounded(low: float, high: float) -> tuple[float, float]:
-    """To about a thousandth of the range."""
+def _rounded(low: float, high: float, value: float = nan) -> tuple[float, float]:
+    """To about a thousandth of the range, or finer if that would take `value` in."""
     decimals = 3 - floor(log10(high - low)) if high > low else 12
+    if (beyond := max(low - value, value - high)) > 0 and (
+        round(low, decimals) <= value <= round(high, decimals)
+    ):
+        decimals = 1 - floor(log10(beyond))
     return round(low, decimals) + 0.0, round(high, decimals) + 0.0  # which is never -0
 
 
@@ -76,7 +80,7 @@ def _expected(value: float, low: float, high: float, exact: bool = False) -> tup
     elif high - low < _CONSTANT * max(abs(low), abs(high)) or high - low < 1e-100:
         low = high = float(f"{(low + high) / 2:.11g}") if abs(high) > 1e-100 else 0.0
     elif not exact:
-        low, high = _rounded(low, high)
+        low, high = _rounded(low, high, value)
     return low, high
 
 
