@@ -1,16 +1,21 @@
-"""From rows of windows to the batch that the engine gets, with a row for each group of peers."""
+"""From rows of windows to the batch that the engine gets, with rows for groups and outages."""
+
+from math import inf
 
 import numpy as np
 
-from stream_outliers.arrays import Floats, Ints
+from stream_outliers.arrays import Flags, Floats, Ints
 from stream_outliers.batch import Batch
+from stream_outliers.config.reading import COUNT
 from stream_outliers.config.stream import Stream
 from stream_outliers.engine.scoring.window_notes import blank_notes
-from stream_outliers.engine.timing.mutes import Mutes
+from stream_outliers.engine.timing.mutes import NOT_HELD, Mutes
 from stream_outliers.engine.timing.zones import local_times
 from stream_outliers.formats.cells.columns import distinct
+from stream_outliers.formats.names import folded
 from stream_outliers.windows.groups import GROUP, group_key
 from stream_outliers.windows.judging.alone import judge_alone
+from stream_outliers.windows.judging.outages import judge_keys
 from stream_outliers.windows.judging.peers import judge_peers
 from stream_outliers.windows.judging.tables import Settings, Windows
 from stream_outliers.windows.judging.values import fill_values
@@ -25,6 +30,14 @@ class Judge:
         self._settings = Settings(
             every, sensitivity, stream.new_baseline, stream.has_default_detector
         )
+        # An upper limit is meant for one key's count, and the total of all would break it.
+        is_capped = any(
+            rule.bounds(limit)[1] < inf
+            for name, rule in stream.field.items()
+            for limit in (None, *rule.limit)
+            if folded(name) == COUNT
+        )
+        self._has_total = series.counts and stream.has_default_detector and not is_capped
 
     def batch(self, rows: Rows, most_keys: int) -> Batch:
         """In the order of time. Rows that have no value are left out."""
@@ -34,11 +47,12 @@ class Judge:
         fill_values(series.tables(), members, rows.sums[order])
         texts = {name: column[order] for name, column in rows.texts.items()}
         positions, everyone = rows.positions[order], members
-        if len(order) and self._stream.peers:
-            medians, firsts = self._compare(members, groups[order])
-            everyone = Windows._make(map(np.concatenate, zip(members, medians, strict=True)))
+        if len(order) and (self._stream.peers or self._has_total):
+            wholes, firsts = self._compare(members, groups[order])
+            everyone = Windows._make(map(np.concatenate, zip(members, wholes, strict=True)))
             positions = np.append(positions, positions[firsts])
-            texts[GROUP] = np.array([*series.names, ""], object)[groups[order]]
+            if self._stream.peers:
+                texts[GROUP] = np.array([*series.names, ""], object)[groups[order]]
             for name, column in texts.items():
                 is_shared = name == self._stream.group_name
                 texts[name] = np.append(column, column[firsts] if is_shared else [""] * len(firsts))
@@ -54,18 +68,18 @@ class Judge:
         return batch.take(kept[np.argsort(batch.times[kept], kind="stable")])
 
     def _groups(self, rows: Rows, most_keys: int) -> Ints:
-        """The slot of each row's group, or ABSENT."""
+        """The slot of each row's group, or ABSENT. Without peers, all keys are the stream's."""
         stream, series = self._stream, self._series
-        if not stream.peers or not len(rows.slots):
+        if not (stream.peers or self._has_total) or not len(rows.slots):
             return np.full(len(rows.slots), ABSENT)
         values, codes = [""], np.zeros(len(rows.slots), np.int64)
         if stream.group_name:
             values, codes = distinct(rows.texts[stream.group_name].tolist())
         named = [at for at, value in enumerate(values) if value or not stream.group_name]
         slots = np.full(len(values), ABSENT)
-        # A little over the limit, so that it is never a group that finds no room.
+        # Groups have room of their own, so that keys never crowd them out.
         names: list[str | None] = [group_key(stream.group_name, values[at]) for at in named]
-        slots[named] = series.slots(names, most_keys + most_keys // 4)
+        slots[named] = series.slots(names, len(series) - series.groups + most_keys // 4 + 1)
         groups, heads = slots[codes], series.heads
         known = groups != ABSENT
         heads["is_group"][groups[known]], heads["busy"][groups[known]] = True, 1
@@ -73,16 +87,31 @@ class Judge:
         return groups
 
     def _compare(self, members: Windows, groups: Ints) -> tuple[Windows, Ints]:
-        """Judge members beside their peers. Returns the groups' rows, and a member's for each."""
+        """Judge members with their groups. Returns the groups' rows, and a member's for each."""
         changes = (np.diff(groups) != 0) | (np.diff(members.ends) != 0)
         edges = np.concatenate([[0], 1 + np.flatnonzero(changes), [len(groups)]])
         firsts, ends = edges[:-1], members.ends[edges[:-1]]
-        medians = self._windows(groups[firsts], ends - members.seconds[firsts], ends)
+        wholes = self._windows(groups[firsts], ends - members.seconds[firsts], ends)
         present, room = np.empty(len(groups), np.int64), np.empty(2 * len(groups))
         tables, settings = self._series.tables(), self._settings
-        judge_peers(tables, members, edges, medians, settings, present, room)
-        judge_alone(tables, medians, settings)
-        return medians, firsts
+        if self._stream.peers:
+            judge_peers(tables, members, edges, wholes, settings, present, room)
+            judge_alone(tables, wholes, settings)
+        else:
+            may_join = self._unmuted(members) & np.repeat(self._unmuted(wholes), np.diff(edges))
+            judge_keys(tables, members, edges, wholes, may_join, settings, present)
+        return wholes, firsts
+
+    def _unmuted(self, windows: Windows) -> Flags:
+        """Whether each one's count may alert."""
+        unmuted = np.ones(len(windows.slots), np.bool_)
+        if self._stream.mute:
+            local = local_times(windows.ends, self._stream.timezone)
+            rows = self._series.names, windows.slots, windows.ends, local
+            unmuted &= self._mutes.apply(*rows)[0] == NOT_HELD
+            for rule in self._mutes.of_fields:
+                unmuted &= ~(rule.covers(*rows) & rule.fields_among([COUNT]))
+        return unmuted
 
     def _windows(self, slots: Ints, starts: Floats, ends: Floats) -> Windows:
         zone, width = self._stream.timezone, len(self._series.fields)

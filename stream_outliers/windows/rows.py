@@ -58,11 +58,9 @@ class RowMaker:
                         expired, no_cells(), np.zeros(0, np.int64), np.array([first])
                     )
                 return
-            # No key may expire within a piece, or the result would depend on how they are cut.
-            expiry = int(live["expires"].min(initial=first + self._lifetimes(np.ones(1, int))[0]))
             room = _MOST_VALUES // (len(series.fields) + 1)
             crowd = windows[start + room // 8] if start + room // 8 < len(cells) else closed
-            stop = min(closed, gap_ends, expiry + 1, max(crowd, first + 1))
+            stop = min(closed, gap_ends, self._next_expiry(first) + 1, max(crowd, first + 1))
             arrivals = len(set(cells.keys[start : np.searchsorted(windows, stop)].tolist()))
             stop = min(stop, first + 1 + room // (len(live) + arrivals + 1))
             own = cells.take(slice(start, np.searchsorted(windows, stop)))
@@ -75,9 +73,10 @@ class RowMaker:
         """A member that has not reported has no row. `lengths` are those of the cells' rounds."""
         ends, start = cells.heads["window"], 0
         while start < len(cells):
+            expired = self._series.expire(first := int(ends[start]))
             last = ends[min(start + _MOST_VALUES // (len(cells.fields) + 1), len(cells) - 1)]
-            rows = slice(start, int(np.searchsorted(ends, min(last, ends[start] + _DAY), "right")))
-            expired, start = self._series.expire(int(ends[start])), rows.stop
+            stop = np.searchsorted(ends, min(last, self._next_expiry(first)), "right")
+            rows, start = slice(start, stop), int(stop)
             own, slots, kept = self._admit(cells.take(rows), most_keys)
             times, seconds, each = own.heads["window"], lengths[rows][kept], np.arange(len(own))
             edges = np.array([times - seconds, times], float)
@@ -85,8 +84,13 @@ class RowMaker:
             self._remember(own, slots, seconds)
             yield made
 
+    def _next_expiry(self, first: int) -> int:
+        """No key may expire within a piece, or the result would depend on how they are cut."""
+        heads, of_new_key = self._series.heads, first + self._lifetimes(np.ones(1, int))[0]
+        return int(heads["expires"][heads["busy"] > 0].min(initial=of_new_key))
+
     def _admit(self, cells: Cells, most_keys: int) -> tuple[Cells, Ints, Flags]:
-        slots = self._series.slots(cells.keys.tolist(), most_keys)
+        slots = self._series.slots(cells.keys.tolist(), most_keys + self._series.groups)
         kept = slots != ABSENT
         if left_out := int(cells.heads["events"][~kept].sum()):
             self._stats.crowded_out += left_out

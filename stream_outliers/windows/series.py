@@ -66,6 +66,10 @@ class Series:
         return len(self._slots)
 
     @property
+    def groups(self) -> int:
+        return int(np.count_nonzero(self.heads["is_group"]))
+
+    @property
     def counts(self) -> bool:
         """Whether field 0 is the count."""
         return self._kinds[:1] == [trial.COUNT]
@@ -81,7 +85,7 @@ class Series:
         return list(self._numbers)
 
     def tables(self) -> Tables:
-        kinds, scratch = np.array(self._kinds, np.int64), np.zeros(1, trial.TRIAL)
+        kinds, scratch = np.array(self._kinds, np.int64), np.zeros(2, trial.TRIAL)
         return Tables(kinds, self._tracks, self._calendars, self._diaries, scratch)
 
     def numbers(self, fields: tuple[str, ...]) -> Ints:

@@ -123,7 +123,8 @@ class Watcher:
                 batch = self._judge.batch(rows, self._most_keys)
                 self._stats.windows += len(batch)
                 if rows.expired:
-                    yield Judged(NO_WINDOWS, None, self._told(self._engine.forget(rows.expired)))
+                    alerts = self._engine.tick(0.0, ()) + self._engine.forget(rows.expired)
+                    yield Judged(NO_WINDOWS, None, self._told(alerts))
                 if not standing.is_live:
                     is_history = batch.times <= self._live_from()
                     yield self._run(batch.take(is_history), trace, replay=True)

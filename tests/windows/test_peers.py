@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
+from stream_outliers import Monitor
 from stream_outliers.windows.judging.members import median
 from tests.windows.streams import (
     DAY,
@@ -19,6 +20,7 @@ from tests.windows.streams import (
 )
 
 PEERS = {"key": "machine", "peers": "all"}
+SHOP_PEERS = {"key": "shop", "every": "15m", "peers": "all", "fields": ["count"]}
 TIMES = np.arange(at(0), at(16), 600.0)
 
 
@@ -200,6 +202,61 @@ def test_skewed_means_and_sums_of_few_events_are_quiet_among_peers():
     assert (
         of_members(alerts_of(table, key="shop", every="15m", peers="all", sum="paid"), at(2)) == []
     )
+
+
+@pytest.mark.parametrize("first_row", [0, 60], ids=["from midnight", "from ten"])
+def test_a_member_of_many_times_the_others_size_is_quiet_at_first_and_then_watched(first_row):
+    power, times = panels(30)[first_row:600], TIMES[first_row:600]
+    power[:, :2] *= [80, 15]
+    power[between(times, at(3, 10), 4), 0] *= 0.7
+    [[opening, *_]] = of_members(alerts_of(machines(times, power), **PEERS))
+    assert opening.key == "m0" and 0 < hours_after(at(3, 10), opening) <= 0.5
+
+
+def test_a_few_busy_shops_among_many_quiet_ones_are_a_quiet_group():
+    table = orders(8, {f"s{number}": 300 if number < 3 else 1 for number in range(23)})
+    assert alerts_of(table, **SHOP_PEERS) == []
+
+
+@pytest.mark.parametrize("newcomers", [{"big": 1500}, {f"n{number}": 5 for number in range(8)}])
+def test_members_that_join_do_not_move_their_groups_count(newcomers):
+    shops = {f"s{number}": 100 for number in range(8)} | newcomers
+    table = orders(8, shops, lambda shop, times: (times > at(6, 12)) | (shop not in newcomers))
+    assert alerts_of(table, **SHOP_PEERS) == []
+
+
+def test_a_member_that_expires_does_not_move_its_groups_count():
+    shops = {f"s{number}": 100 for number in range(8)} | {"old": 1500}
+    table = orders(8, shops, lambda shop, times: (times < at(5, 12)) | (shop != "old"))
+    [own] = incidents(alerts_of(table, **SHOP_PEERS, expire_after=DAY))
+    assert (own[0].key, own[-1].outcome) == ("old", "expired")
+
+
+def test_a_share_and_its_rest_give_the_same_incident():
+    table = orders(10, {f"s{number}": 200 for number in range(8)})
+    rates = np.geomspace(0.002, 0.2, 8)[table.shop.str[1].astype(int)]
+    fails = np.random.default_rng(1).random(len(table)) < rates
+    table["result"] = np.where(fails, "failed", "paid")
+    fail_more(table, "s1", at(8, 12), 2, 0.15)
+    [failed], [paid] = (
+        incidents(alerts_of(table, **SHOP_PEERS, share=f"result={value}"))
+        for value in ("failed", "paid")
+    )
+    assert failed[0].key == "s1"
+    assert [(a.key, a.status, a.time) for a in paid] == [(a.key, a.status, a.time) for a in failed]
+
+
+@pytest.mark.parametrize("silence", [True, False])
+def test_members_expire_at_the_same_time_however_the_events_are_cut(silence):
+    power = panels(8)[:720]
+    power[between(TIMES[:720], at(2, 10), 2), 2] *= 0.5
+    power[between(TIMES[:720], at(2, 12), 8), 2] = np.nan
+    table, settings = machines(TIMES[:720], power), {"expire_after": 5 * HOUR, "silence": silence}
+    monitor, whole = Monitor(**PEERS, **settings), alerts_of(table, **PEERS, **settings)
+    pieces = [a for row in range(0, len(table), 50) for a in monitor.process(table[row : row + 50])]
+    assert incidents(pieces + monitor.finish()) == incidents(whole)
+    assert {own[-1].outcome for own in of_members(whole)} == {"expired"}
+    assert monitor.stats().expired == 1
 
 
 def test_the_median_is_numpys():

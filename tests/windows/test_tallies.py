@@ -147,6 +147,15 @@ def test_a_share_is_judged_with_its_number_of_events(value):
     assert f"({hits.sum()} of {len(hits)} events)" in opening.summary
 
 
+@pytest.mark.parametrize("value", ["failed", "paid"])
+def test_a_share_that_differs_each_night_is_routine(value):
+    table = orders(16, {"a": 300, "b": 300, "c": 300})
+    rates = np.where((table.ts - at(0)) % DAY < 5 * HOUR, 0.25, 0.03)
+    fails = np.random.default_rng(1).random(len(table)) < rates
+    table["result"] = np.where(fails, "failed", "paid")
+    assert incidents(alerts_of(table, **COUNTS, share=f"result={value}"), since=at(4)) == []
+
+
 def test_one_large_order_at_night_is_nothing_and_many_by_day_are_an_incident():
     table, start = orders(16, {"a": 200}), at(14, 12)
     table.loc[between(table.ts, start, 2), "total"] *= 8

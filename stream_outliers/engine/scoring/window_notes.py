@@ -23,6 +23,10 @@ NOTE = np.dtype(
         ("error", "f8"),  # the standard error of a mean or a sum of so many
         ("centre", "f8"),
         ("gain", "f8"),  # a detector sees this much of the value's distance from the centre
+        # A group's count rests on the events of so many members of its present average size, or of
+        # so many of the size that it began with. The second stays true as members come and go.
+        ("members", "f8"),
+        ("exposure", "f8"),
         # The rest is the verdict on a withheld value. Its score includes the sensitivity.
         ("score", "f8"),
         ("low", "f8"),
@@ -44,7 +48,8 @@ NOTE = np.dtype(
 
 def blank_notes(rows: int, width: int) -> np.ndarray:
     notes = np.zeros((rows, width), NOTE)
-    notes["gain"], notes["withheld"] = 1.0, True
+    notes["gain"] = notes["members"] = notes["exposure"] = 1.0
+    notes["withheld"] = True
     notes["score"] = notes["low"] = notes["high"] = notes["usual"] = np.nan
     return notes
 

@@ -67,8 +67,8 @@ def _judge_tally(
     diary, fault = tables.diaries[slot, field], case.fault
     begin_trial(trial, windows, row, tables.kinds[field])
     is_share, per_day = trial.kind == SHARE, len(diary) // KEPT_DAYS
-    members = max(note.peers, 1)  # a group's count is the mean of so many
-    exposure = note.events if is_share else members * trial.seconds / settings.every
+    members = note.members
+    exposure = note.events if is_share else note.exposure * trial.seconds / settings.every
     trial.value = windows.values[row, field] * (exposure if is_share else members)
     trial.events, at = exposure, floor(windows.local_times[row] / _DAY * per_day)
     is_frozen = fault.side != 0 and trial.time - fault.since > _FROZEN_AFTER

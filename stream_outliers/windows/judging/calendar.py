@@ -80,8 +80,11 @@ def _differ(
     other_exposure: float,
     line: float,
     dispersion: float,
+    is_share: bool,
 ) -> bool:
     """`line` is the square of a number of standard deviations."""
+    if is_share and 2 * (hits + other) > exposure + other_exposure:  # the rarer side tells
+        hits, other = exposure - hits, other_exposure - other
     rate, other_rate = hits / exposure, other / other_exposure
     variance = (hits + other) / (exposure + other_exposure) * (1 / exposure + 1 / other_exposure)
     if dispersion > 1 and _CLOSED * min(rate, other_rate) < max(rate, other_rate):
@@ -128,21 +131,21 @@ def _like(
     calendar: Record, page: Reals, day: int, is_share: bool, dispersions: tuple[float, float]
 ) -> tuple[float, float]:
     """The hits and the exposure of the days that were like this one."""
-    own, hits, exposure = page[day], 0.0, 0.0
+    own, hits, exposure, (one, several) = page[day], 0.0, 0.0, dispersions
     for index in range(_DAYS):
         other = page[index]
         if index != day and other[EXPOSURE] and not other[_IS_FAULTY]:
             near_hits, near_exposure = other[_NEAR_HITS], other[_NEAR_EXPOSURE]
             if not _differ(
-                own[_NEAR_HITS], own[_NEAR_EXPOSURE], near_hits, near_exposure, 6, dispersions[1]
+                own[_NEAR_HITS], own[_NEAR_EXPOSURE], near_hits, near_exposure, 6, several, is_share
             ):
                 hits, exposure = hits + other[HITS], exposure + other[EXPOSURE]
-    if exposure and _differ(own[HITS], own[EXPOSURE], hits, exposure, 12, dispersions[0]):
+    if exposure and _differ(own[HITS], own[EXPOSURE], hits, exposure, 12, one, is_share):
         hits = exposure = 0.0
     hits, exposure = hits + own[HITS], exposure + own[EXPOSURE]
     is_plain = is_share and calendar.exposure > exposure  # most shares have no daily pattern
     if is_plain and not _differ(
-        hits, exposure, calendar.hits, calendar.exposure, 12, dispersions[0]
+        hits, exposure, calendar.hits, calendar.exposure, 12, one, is_share
     ):
         return calendar.hits, calendar.exposure
     return hits, exposure

@@ -46,6 +46,7 @@ FAULT = np.dtype(
         ("over", "f8"),  # the log odds that it is
         ("against", "f8"),  # and that it has gone on since it was found
         ("adopted", "i8"),  # windows for which the engine is still to be told of a new baseline
+        ("is_shared", "i8"),  # the stream's fault stands in for it; see outages.py
     ]
 )
 CASE = np.dtype([("evidence", EVIDENCE), ("fault", FAULT), ("routines", ROUTINES)])
@@ -55,24 +56,35 @@ CASE = np.dtype([("evidence", EVIDENCE), ("fault", FAULT), ("routines", ROUTINES
 def _begin(fault: Record, trial: Record, side: int) -> None:
     fault.side, fault.since, fault.level = side, trial.time, 1.0
     fault.against = fault.total = fault.total_expected = 0.0
-    fault.windows = fault.shown = fault.unflagged = fault.adopted = 0
+    fault.windows = fault.shown = fault.unflagged = fault.adopted = fault.is_shared = 0
     fault.value = fault.expected = fault.load = fault.events = fault.first = 0.0
     fault.shown_seconds = fault.recent_value = fault.recent_expected = fault.size = fault.over = 0.0
+
+
+@kernel
+def _is_of_rest(fault: Record, trial: Record) -> bool:
+    """Of a share above a half, it is the rest that tells."""
+    return trial.kind == SHARE and 2 * fault.expected > fault.events
+
+
+@kernel
+def _halfway_tally(fault: Record, trial: Record, expected: float) -> float:
+    value, usual, of_rest = fault.value, fault.expected, _is_of_rest(fault, trial)
+    if of_rest:
+        value, usual, expected = fault.events - value, fault.events - usual, trial.events - expected
+    halfway = expected * min(max(sqrt(max(value, 0.0) / max(usual, 1e-9)), 0.25), 3)
+    if (fault.side > 0) != of_rest:  # where next to nothing is expected, no multiple would tell
+        exposure = trial.events / fault.events if trial.kind == SHARE else 1 / fault.first
+        halfway = max(halfway, min(value * exposure / 4, expected + 1))
+    halfway = min(halfway, 0.999 * trial.events) if trial.kind == SHARE else halfway
+    return trial.events - halfway if of_rest else halfway
 
 
 @kernel
 def _halfway(fault: Record, trial: Record, expected: float) -> float:
     """What this window would hold if half of the fault were left."""
     if trial.kind <= SHARE:
-        of_rest = trial.kind == SHARE and 2 * fault.expected > fault.events  # the rarer side tells
-        if of_rest:
-            ratio = (fault.events - fault.value + 0.5) / (fault.events - fault.expected + 0.5)
-            return max(trial.events - (trial.events - expected) * min(max(sqrt(ratio), 0.25), 3), 0)
-        halfway = expected * min(max(sqrt(fault.value / max(fault.expected, 1e-9)), 0.25), 3)
-        if fault.side > 0:  # where next to nothing is expected, no multiple of that would tell
-            exposure = trial.events / fault.events if trial.kind == SHARE else 1 / fault.first
-            halfway = max(halfway, min(fault.value * exposure / 4, expected + 1))
-        return min(halfway, 0.999 * trial.events) if trial.kind == SHARE else halfway
+        return _halfway_tally(fault, trial, expected)
     offset, load = (fault.value - fault.expected) / fault.first, fault.load / fault.first
     if load > abs(offset) / 2:  # it may be a share of the load
         return expected + offset * min(trial.load / load, 1.0) / 2
@@ -88,7 +100,8 @@ def _odds_that_over(fault: Record, trial: Record, variance: float) -> float:
     if trial.kind > SHARE:
         odds = (halfway - expected) * ((halfway + expected) / 2 - trial.value) / variance
     else:  # each on the same footing, so that only the values' distances from the two count
-        own, times = trial.variance, max(halfway, 1e-9) / max(expected, 1e-9)
+        own, zero = trial.variance, trial.events if _is_of_rest(fault, trial) else 0.0
+        times = max(abs(halfway - zero), 1e-9) / max(abs(expected - zero), 1e-9)
         odds = -deviance(trial, expected, variance) / 2
         trial.variance = own * times
         bursts = max(variance - own, 0.0)

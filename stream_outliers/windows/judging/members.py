@@ -2,11 +2,9 @@
 
 from stream_outliers.arrays import Floats
 from stream_outliers.jit import kernel
-from stream_outliers.windows.judging.tables import (
-    Windows,
-)
+from stream_outliers.windows.judging.tables import Windows
 
-FEWEST_PRESENT = 3
+FEWEST_MEMBERS, FEWEST_PRESENT = 5, 3
 ODD = 4.0  # standard deviations
 _MEMORY_SECONDS, _LEAST_MEMORY = 14 * 86_400.0, 512
 

@@ -27,6 +27,7 @@ _LEAST_DOUBT = 0.002  # of the load
 _ANCHOR = 0.02  # the pull that keeps the signal near the plain median
 _MAD_TO_SD = 1.4826
 _CLEAR_SIGNAL = 6.0  # times the variance of its noise
+_UNSEEN = 5.0  # standard deviations of the signal so far
 _WILD = 4.0  # times the size of the member and of its group
 
 
@@ -38,9 +39,12 @@ def _slope(track: Record, group: Record) -> tuple[float, float]:
         return 1.0, 1.0
     noise = spread.errors / spread.variances if spread.variances > 0 else 0.0
     by_chance = _CLEAR_SIGNAL * group.noise * relation.weight / relation.squares
-    unknown = max(min(by_chance, 1.0) ** 2, noise / (relation.squares + noise))
-    slope = unknown + (1 - unknown) * relation.products / relation.squares
-    return slope, unknown**2 + (1 - unknown) * noise / (relation.squares + noise)
+    measured = relation.products / relation.squares
+    # How far from 1 it may be: a member that is clearly many times the others is believed.
+    prior = max((measured - 1) ** 2 - ODD**2 * noise / relation.squares, 1.0)
+    unexplained = noise / (prior * relation.squares + noise)
+    unknown = max(min(by_chance, 1.0) ** 2, unexplained)
+    return unknown + (1 - unknown) * measured, prior * (unknown**2 + (1 - unknown) * unexplained)
 
 
 @kernel
@@ -106,6 +110,17 @@ def _expect_level(
     is_known = group.seen >= 4 * WARM_UP and trial.range > 0
     trial.range = max(trial.range, RANGE_IN_SDS * sqrt(variance)) if is_known else 0.0
     return variance + trial.doubt**2
+
+
+@kernel
+def _doubt_of_size(track: Record, group: Record, signal: float, value: float) -> float:
+    """Until its group has moved, as before a first dawn, a member may be of any size."""
+    relation = track.relation
+    move, own_move = signal - relation.signal, value - relation.value
+    seen = max(relation.squares / relation.weight, group.noise)
+    if move**2 <= _UNSEEN**2 * seen or move * own_move < 0:
+        return 0.0
+    return abs(own_move) * sqrt(_slope(track, group)[1])
 
 
 @kernel
@@ -190,6 +205,7 @@ def judge_levels(
             # a level, that of the others stands in.
             borrowed = 3 * usual_error * min(8 * evidence.novelty(case.evidence, 0, trial), 1.0)
             trial.doubt += max(deviation * (discord - 1), borrowed)
+            trial.doubt += _doubt_of_size(track, group, signal, value)
             slack, slope = ODD * max(deviation, trial.doubt), _slope(track, group)[0]
             departure, had_departed = value - trial.low, relation.departed or case.fault.side != 0
             relation.departed = abs(departure) > slack

@@ -5,18 +5,13 @@ from math import isnan, nan, pi, sqrt
 from stream_outliers.arrays import Floats, Ints, Record
 from stream_outliers.jit import kernel
 from stream_outliers.windows.judging.alone import judge_field
-from stream_outliers.windows.judging.members import FEWEST_PRESENT
+from stream_outliers.windows.judging.members import FEWEST_MEMBERS, FEWEST_PRESENT
 from stream_outliers.windows.judging.peer_levels import judge_levels
 from stream_outliers.windows.judging.peer_tallies import judge_tallies
-from stream_outliers.windows.judging.tables import (
-    Settings,
-    Tables,
-    Windows,
-)
+from stream_outliers.windows.judging.tables import Settings, Tables, Windows
 from stream_outliers.windows.judging.trial import COUNT, SHARE, SUM
 from stream_outliers.windows.judging.values import rounded
 
-FEWEST_MEMBERS = 5
 _DIGITS = 8  # of a group's own values
 
 
@@ -42,8 +37,7 @@ def _judge_group(
     if kind > SHARE:
         own.error = sqrt(pi / 2 * variance) / len(rows)  # that of a median
         return rounded(judge_levels(tables, members, rows, field, group, settings, room), _DIGITS)
-    own.peers = len(rows) if kind == COUNT else 0
-    return rounded(judge_tallies(tables, members, rows, field, settings, room), _DIGITS)
+    return rounded(judge_tallies(tables, members, rows, field, group, own, settings, room), _DIGITS)
 
 
 @kernel

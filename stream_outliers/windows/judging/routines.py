@@ -44,11 +44,13 @@ def note(routines: Record, trial: Record, deviation: float) -> None:
 @kernel
 def allow(routines: Record, trial: Record) -> None:
     """Widen the expectation by what is routine at this hour."""
-    scale, high = trial.load + routines.least, trial.high
+    scale, low, high = trial.load + routines.least, trial.low, trial.high
     trial.low -= scale * _allowance(routines, trial.hour, 0)
     trial.high += scale * _allowance(routines, trial.hour, 1)
     if trial.kind <= SHARE:
         trial.low = max(trial.low, 0.0)
-        trial.high = min(trial.high, trial.events) if trial.kind == SHARE else trial.high
+        if trial.kind == SHARE:
+            trial.high = min(trial.high, trial.events)
+            trial.low_variance *= (trial.events - trial.low) / (trial.events - low)
         trial.high_variance *= max(trial.high / high, 1.0)
         settle_variance(trial)

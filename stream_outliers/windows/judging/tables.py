@@ -12,6 +12,8 @@ from stream_outliers.windows.judging.faults import CASE
 RELATION = np.dtype(  # of a member to its group; see peer_levels.py and peer_tallies.py
     [
         *((name, "f8") for name in ("weight", "signal", "value", "squares", "products")),
+        ("rest", "f8"),  # of a share: as `value` and `signal`, for the events without the value
+        ("rest_signal", "f8"),
         ("departed", "?"),  # in its last window
     ],
     align=True,
@@ -24,6 +26,8 @@ GROUP = np.dtype(
         ("high", "f8"),
         ("noise", "f8"),  # the variance that it has from the members' own
         ("step", "f8"),  # the smallest by which a member has moved
+        ("surplus", "f8"),  # of a share: a fading sum of events with the value, less those without
+        ("to_show", "i8"),  # windows for which the engine is still to get a stream's total
         ("is_signed", "?"),  # a member has been below 0
     ],
     align=True,
@@ -56,7 +60,7 @@ class Tables(NamedTuple):
     tracks: Reals
     calendars: Reals
     diaries: Reals
-    trial: Reals  # one, to work in
+    trial: Reals  # two, to work in
 
 
 class Windows(NamedTuple):

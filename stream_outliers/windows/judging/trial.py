@@ -52,7 +52,7 @@ def settle_variance(trial: Record) -> None:
 
 
 @kernel
-def _poisson(count: float, expected: float) -> float:
+def poisson_deviance(count: float, expected: float) -> float:
     expected = max(expected, _TINY)
     return 2 * ((count * log(count / expected) if count > _TINY else 0.0) - count + expected)
 
@@ -68,15 +68,17 @@ def deviance(trial: Record, expected: float, variance: float) -> float:
     expected = max(expected, _TINY)
     if trial.kind == SHARE:
         others = max(trial.events - expected, _TINY)
-        both = _poisson(value, expected) + _poisson(trial.events - value, others)
+        both = poisson_deviance(value, expected) + poisson_deviance(trial.events - value, others)
         return max(both * min(expected * others / trial.events / variance, 1.0), 0.0)
     if variance < 1.001 * trial.variance:
-        return max(_poisson(value, expected) * expected / variance, 0.0)
+        return max(poisson_deviance(value, expected) * expected / variance, 0.0)
     # Events that come in bursts: negative binomial, in units that chance alone would give.
     unit = trial.variance / expected
     count, expected = value / unit, expected / unit
     shape = expected / (variance / trial.variance - 1)
-    return max(_poisson(count, expected) - _poisson(count + shape, expected + shape), 0.0)
+    return max(
+        poisson_deviance(count, expected) - poisson_deviance(count + shape, expected + shape), 0.0
+    )
 
 
 @kernel
