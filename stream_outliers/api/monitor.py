@@ -22,7 +22,8 @@ from stream_outliers.engine.engine import EngineStats
 from stream_outliers.engine.stats import Totals
 from stream_outliers.errors import InputError
 from stream_outliers.formats.objects import ObjectReader
-from stream_outliers.windows.local import in_time_order, local_stream
+from stream_outliers.windows.disorder import in_time_order
+from stream_outliers.windows.local import local_stream
 from stream_outliers.windows.local_snapshot import restore, snapshot_of
 from stream_outliers.windows.watcher import Judged
 

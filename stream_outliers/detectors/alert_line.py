@@ -15,7 +15,6 @@ from stream_outliers.jit import kernel, move_items, stack_array, unsigned
 BLOCKS = 64
 FIRST_BLOCK = 8
 LONGEST_BLOCK = 256
-READY_BLOCKS = 5
 MARGIN = 1.25
 DOUBLED_AT = 64  # a line drawn from this many scores is doubled
 
@@ -33,11 +32,6 @@ LINE = np.dtype(
     ]
 )
 BLOCK_CUT = Cut(SD, 3.0, UNTIL_SETTLED, False)
-
-
-@kernel
-def is_ready(line: Record) -> bool:
-    return line.blocks >= READY_BLOCKS
 
 
 @kernel

@@ -16,7 +16,8 @@ from stream_outliers.formats.choices import Choices
 from stream_outliers.incident import Incident
 from stream_outliers.offline.accuracy import Accuracy, Rows, measure
 from stream_outliers.offline.labels import LabelledRows, read_labelled
-from stream_outliers.windows.local import local_stream, look_for_disorder
+from stream_outliers.windows.disorder import look_for_disorder
+from stream_outliers.windows.local import local_stream
 from stream_outliers.windows.watcher import Judged
 
 SWEEP = (0.5, 0.7, 1.0, 1.4, 2.0)

@@ -15,7 +15,8 @@ from stream_outliers.formats.files import read_file
 from stream_outliers.offline.labels import LabelledRows, read_labelled
 from stream_outliers.offline.scores import ScoresFile
 from stream_outliers.results.summary import Summary
-from stream_outliers.windows.local import local_stream, look_for_disorder
+from stream_outliers.windows.disorder import look_for_disorder
+from stream_outliers.windows.local import local_stream
 from stream_outliers.windows.watcher import Judged
 
 if TYPE_CHECKING:

@@ -48,8 +48,8 @@ class Judge:
         texts = {name: column[order] for name, column in rows.texts.items()}
         positions, everyone = rows.positions[order], members
         if len(order) and (self._stream.peers or self._has_total):
-            wholes, firsts = self._compare(members, groups[order])
-            everyone = Windows._make(map(np.concatenate, zip(members, wholes, strict=True)))
+            of_groups, firsts = self._compare(members, groups[order])
+            everyone = Windows._make(map(np.concatenate, zip(members, of_groups, strict=True)))
             positions = np.append(positions, positions[firsts])
             if self._stream.peers:
                 texts[GROUP] = np.array([*series.names, ""], object)[groups[order]]
@@ -91,16 +91,16 @@ class Judge:
         changes = (np.diff(groups) != 0) | (np.diff(members.ends) != 0)
         edges = np.concatenate([[0], 1 + np.flatnonzero(changes), [len(groups)]])
         firsts, ends = edges[:-1], members.ends[edges[:-1]]
-        wholes = self._windows(groups[firsts], ends - members.seconds[firsts], ends)
+        of_groups = self._windows(groups[firsts], ends - members.seconds[firsts], ends)
         present, room = np.empty(len(groups), np.int64), np.empty(2 * len(groups))
         tables, settings = self._series.tables(), self._settings
         if self._stream.peers:
-            judge_peers(tables, members, edges, wholes, settings, present, room)
-            judge_alone(tables, wholes, settings)
+            judge_peers(tables, members, edges, of_groups, settings, present, room)
+            judge_alone(tables, of_groups, settings)
         else:
-            may_join = self._unmuted(members) & np.repeat(self._unmuted(wholes), np.diff(edges))
-            judge_keys(tables, members, edges, wholes, may_join, settings, present)
-        return wholes, firsts
+            may_join = self._unmuted(members) & np.repeat(self._unmuted(of_groups), np.diff(edges))
+            judge_keys(tables, members, edges, of_groups, may_join, settings, present)
+        return of_groups, firsts
 
     def _unmuted(self, windows: Windows) -> Flags:
         """Whether each one's count may alert."""

@@ -10,17 +10,11 @@ from stream_outliers.alert import Alert
 from stream_outliers.batch import Batch
 from stream_outliers.config.stream import Stream
 from stream_outliers.engine.engine import Engine, EngineStats, MemoryBudget
-from stream_outliers.formats.batches.merging import merged
-from stream_outliers.formats.choices import Choices
-from stream_outliers.windows import clock
 from stream_outliers.windows.cells import no_cells
 from stream_outliers.windows.grid import Grid
 from stream_outliers.windows.messages import Message, Tick
 from stream_outliers.windows.splitter import Splitter
 from stream_outliers.windows.watcher import Judged, Watcher, with_splitters
-
-_LOOK_AHEAD_VALUES = 20_000_000
-_UNSORTED = 0.1  # of the events are late
 
 Holder = Engine | Splitter | Watcher  # of state that can be saved
 
@@ -102,29 +96,3 @@ def compile_windows(stream: Stream) -> None:
     batch.texts = dict.fromkeys(stream.context_names, np.full(len(rows), "group", object))
     for _ in chain(trial.take(batch, trace=True), trial.finish(trace=True)):
         pass
-
-
-def look_for_disorder(
-    stream: Stream, batches: Iterator[Batch], choices: Choices
-) -> tuple[Iterator[Batch], bool]:
-    """The same batches, and whether they are in some other order than that of time, as by key."""
-    if not stream.is_windowed:
-        return batches, False
-    grid, state, held = Grid(stream), clock.new_clock(), list[Batch]()
-    events = late = values = 0
-    while values < _LOOK_AHEAD_VALUES and (batch := next(batches, None)) is not None:
-        held.append(batch)
-        _, _, is_late = clock.place(state, batch, grid)
-        events, late = events + len(batch), late + int(np.count_nonzero(is_late))
-        values += len(batch) * (4 + len(batch.fields))
-    if is_unsorted := late > _UNSORTED * events:
-        choices.tell("the rows are not in the order of time, so all are read before any is judged")
-    return chain(held, batches), is_unsorted
-
-
-def in_time_order(stream: Stream, batches: list[Batch]) -> list[Batch]:
-    """For a table that is not the last, so that its windows cannot all wait for the end."""
-    if not look_for_disorder(stream, iter(batches), Choices(quiet=True))[1]:
-        return batches
-    whole = merged(batches)
-    return [whole.take(np.argsort(whole.times, kind="stable"))]

@@ -68,7 +68,7 @@ _AT_REST = 0.2  # of the way from the rest to the usual level
 
 
 @kernel
-def note_cause(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> None:
+def note_cause(fault: Record, verdicts: Verdicts, row: int) -> None:
     field, cause = verdicts.blame[row].argmax(), verdicts.reason[row]
     measured, low, high = verdicts.detail[row, 0], verdicts.detail[row, 1], verdicts.detail[row, 2]
     fault.field, fault.cause, fault.rest = field, cause, verdicts.rest[row]

@@ -129,7 +129,7 @@ def _open(state: Record, runs: Runs, verdicts: Verdicts, row: int) -> None:
     incident.reason, incident.score = verdicts.reason[row], verdicts.score[row]
     incident.readings, incident.untold = 0, False
     incident.kind = KIND_OF_REASON[incident.reason]
-    faults.note_cause(incident.fault, runs, verdicts, row)
+    faults.note_cause(incident.fault, verdicts, row)
     faults.note_flag(incident.fault, runs, verdicts, row)
     follow_course(incident.course, runs, verdicts, row, True, True, 0.0)
 
@@ -178,7 +178,7 @@ def _continue(state: Record, incident: Record, runs: Runs, verdicts: Verdicts, r
     # While a fault shows, its first expectation stands: by now the detector may expect the fault.
     elsewhere = fault.calm >= _LEAST_PATIENCE and verdicts.blame[row].argmax() != fault.field
     if elsewhere or _is_better_cause(incident, verdicts, row):
-        faults.note_cause(fault, runs, verdicts, row)
+        faults.note_cause(fault, verdicts, row)
     faults.note_flag(fault, runs, verdicts, row)
     if KIND_OF_REASON[reason] == COLLECTIVE:
         lasting = state.seen - incident.opened >= _COLLECTIVE_FLAGS or verdicts.span[row] == 1

@@ -103,7 +103,7 @@ class Scorer:
             if notes is None:
                 detector.score(runs, verdicts)
             else:
-                window_notes.score_tamed(detector, runs, notes, verdicts)
+                window_notes.score_unjudged(detector, runs, notes, verdicts)
             verdicts.score[:] *= sensitivity
         if notes is not None and index == 0:
             window_notes.add_verdicts(notes, verdicts)

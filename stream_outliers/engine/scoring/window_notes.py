@@ -80,12 +80,12 @@ def _chance(usual: Floats, error: Floats) -> tuple[Floats, Floats]:
     return _CHANCE * error, np.fmax(_CHANCE * error, np.where(usual > error / 4, skewed, 0.0))
 
 
-def score_tamed(detector: Detector, runs: Runs, notes: np.ndarray, verdicts: Verdicts) -> None:
+def score_unjudged(detector: Detector, runs: Runs, notes: np.ndarray, verdicts: Verdicts) -> None:
     """Have a detector judge what is left to it, and put its verdicts back on the real scale."""
     centre, gain, error = notes["centre"], notes["gain"], notes["error"]
-    tamed = _drawn_in(runs.values, centre, gain)
-    tamed[notes["withheld"]] = np.nan
-    detector.score(runs._replace(values=tamed), verdicts)
+    shown = _drawn_in(runs.values, centre, gain)
+    shown[notes["withheld"]] = np.nan
+    detector.score(runs._replace(values=shown), verdicts)
     verdicts.score[notes["withheld"].all(axis=1)] = np.nan
 
     low, high = (_drawn_in(bound, centre, 1 / gain) for bound in (verdicts.low, verdicts.high))
@@ -96,18 +96,18 @@ def score_tamed(detector: Detector, runs: Runs, notes: np.ndarray, verdicts: Ver
 
     # Where the number of events varies, so does the noise, and its patterns mean nothing.
     leads = verdicts.blame.argmax(axis=1)
-    blamed = np.arange(len(tamed)), leads
+    blamed = np.arange(len(shown)), leads
     is_relation = verdicts.reason == Reason.RELATION
     is_pattern = (ENDS_BY[verdicts.reason] == ENDS_BY_PATTERN) | is_relation
     is_empty = notes["events"][blamed] == 0  # which the count tells of
     is_void = (is_pattern | (is_empty & (verdicts.reason == Reason.STUCK))) & notes["is_uneven"][
         blamed
     ]
-    is_void |= is_relation & (np.count_nonzero(~np.isnan(tamed), axis=1) < 2)
+    is_void |= is_relation & (np.count_nonzero(~np.isnan(shown), axis=1) < 2)
     verdicts.score[is_void & (verdicts.score > _QUIET)] = _QUIET
 
     # Where a verdict is on one value, that must be further off than chance would take it.
-    rows = np.flatnonzero(verdicts.detail[:, 0] == tamed[blamed])
+    rows = np.flatnonzero(verdicts.detail[:, 0] == shown[blamed])
     lead = rows, leads[rows]
     detail = _drawn_in(verdicts.detail[rows], centre[lead][:, None], 1 / gain[lead][:, None])
     verdicts.detail[rows] = detail

@@ -94,7 +94,7 @@ def _judge_tally(
 
 
 @kernel
-def _tame(track: Record, value: float, note: Record, learn: bool) -> None:
+def _note_gain(track: Record, value: float, note: Record, learn: bool) -> None:
     note.centre = track.centre if track.events > 0 else value
     note.gain = 1 / sqrt(scarcity(track, note.events))
     if learn:
@@ -136,7 +136,7 @@ def judge_field(tables: Tables, windows: Windows, row: int, field: int, settings
         in_fault = tables.kinds[0] == COUNT and tracks[0].case.fault.side != 0
         _follow_count(tracks[field], value, windows.notes[row], field, in_fault)
     elif kind in (MEAN, SHARE):
-        _tame(tracks[field], value, note, windows.learn[row])
+        _note_gain(tracks[field], value, note, windows.learn[row])
 
 
 @kernel
