@@ -2,46 +2,76 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
+from msgspec.structs import replace
 
 from stream_outliers.api.frames import FrameKind, as_table, kind_of
 from stream_outliers.batch import Batch
+from stream_outliers.config.reading import DateOrder, Reading
 from stream_outliers.errors import InputError
 from stream_outliers.formats.objects import ObjectReader
+from stream_outliers.formats.reasons import AMBIGUOUS_DATE
 from stream_outliers.text import encodable
 
 
-def read_events(
-    events: Any, reader: ObjectReader, fields: Sequence[str] | None
-) -> tuple[list[Batch], FrameKind]:
-    """And the kind of frame that they came in. `fields` name the columns of a bare array."""
-    if isinstance(events, str | bytes | PathLike):
-        raise InputError("give events, not text or a path; `stream-outliers scan` reads files")
-    if isinstance(events, Mapping):
-        if events and all(_is_column(cells) for cells in events.values()):
-            return reader.read_columns(events), "columns"
-        return _read_records([events], reader), "records"
-    events = as_table(events, kind := kind_of(events))
-    if hasattr(events, "columns"):
-        return reader.read_columns(events), kind or "arrow"
-    if not isinstance(events, Iterable):
-        raise InputError(f"give dicts, a table or an array as events, not {type(events).__name__}")
-    if not isinstance(events, np.ndarray):
-        events = list(events)
-        if not events or any(isinstance(event, Mapping) for event in events):
-            return _read_records(events, reader), "records"
-        if hasattr(events[0], "columns"):
-            raise InputError("give one table at a time")
-    return reader.read_columns(_columns(events, fields)), "columns"
+class Inputs:
+    """Rows are counted on from call to call. A `date_order` is one that earlier tables showed."""
 
+    def __init__(self, reading: Reading, rows: int, date_order: DateOrder | None) -> None:
+        self._reading, self.date_order = reading, date_order
+        self._reader = self._reader_for(date_order, rows)
 
-def _read_records(records: list[Any], reader: ObjectReader) -> list[Batch]:
-    batches = reader.read_records(records)
-    for batch in batches:
-        batch.fields = tuple(map(encodable, batch.fields))
-    return batches
+    @property
+    def rows(self) -> int:
+        return self._reader.rows
+
+    def read(self, events: Any) -> tuple[list[Batch], FrameKind]:
+        """And the kind of frame that they came in."""
+        if isinstance(events, str | bytes | PathLike):
+            raise InputError("give events, not text or a path; `stream-outliers scan` reads files")
+        if isinstance(events, Mapping):
+            if events and all(_is_column(cells) for cells in events.values()):
+                return self._read_table(events), "columns"
+            return self._read_records([events]), "records"
+        events = as_table(events, kind := kind_of(events))
+        if hasattr(events, "columns"):
+            return self._read_table(events), kind or "arrow"
+        if not isinstance(events, Iterable):
+            raise InputError(f"give dicts, a table or an array, not {type(events).__name__}")
+        if not isinstance(events, np.ndarray):
+            events = list(events)
+            if not events or any(isinstance(event, Mapping) for event in events):
+                return self._read_records(events), "records"
+            if hasattr(events[0], "columns"):
+                raise InputError("give one table at a time")
+        return self._read_table(_columns(events, self._reading.fields)), "columns"
+
+    def _reader_for(self, order: DateOrder | None, rows: int) -> ObjectReader:
+        return ObjectReader(
+            replace(self._reading, date_order=order) if order else self._reading, rows
+        )
+
+    def _read_records(self, records: list[Any]) -> list[Batch]:
+        batches = self._reader.read_records(records)
+        for batch in batches:
+            batch.fields = tuple(map(encodable, batch.fields))
+        return batches
+
+    def _read_table(self, table: Any) -> list[Batch]:
+        """As in a file, a date such as 13/01 settles the order of those such as 01/02."""
+        first, batches = self.rows, self._reader.read_columns(table)
+        if not any(one.reason == AMBIGUOUS_DATE for each in batches for one in each.rejections):
+            return batches
+        readers = {order: self._reader_for(order, first) for order in get_args(DateOrder)}
+        read = {order: reader.read_columns(table) for order, reader in readers.items()}
+        events = {order: sum(map(len, own)) for order, own in read.items()}
+        if len(set(events.values())) == 1:
+            return batches
+        self.date_order = max(events, key=events.__getitem__)
+        self._reader = readers[self.date_order]
+        return read[self.date_order]
 
 
 def _columns(rows: Any, fields: Sequence[str] | None) -> dict[str, np.ndarray]:

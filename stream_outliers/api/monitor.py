@@ -11,7 +11,7 @@ from stream_outliers.alert import Alert
 from stream_outliers.api import saved
 from stream_outliers.api.frames import FrameKind, as_frame
 from stream_outliers.api.history import History
-from stream_outliers.api.inputs import read_events
+from stream_outliers.api.inputs import Inputs
 from stream_outliers.api.report import Report
 from stream_outliers.api.settings import checked_name, stream_of
 from stream_outliers.api.tables import incidents_table, scores_table
@@ -21,7 +21,6 @@ from stream_outliers.config.stream import Stream
 from stream_outliers.engine.engine import EngineStats
 from stream_outliers.engine.stats import Totals
 from stream_outliers.errors import InputError
-from stream_outliers.formats.objects import ObjectReader
 from stream_outliers.windows.disorder import in_time_order
 from stream_outliers.windows.local import local_stream
 from stream_outliers.windows.local_snapshot import restore, snapshot_of
@@ -78,10 +77,10 @@ class Monitor:
         monitor._resume(saved.read(Path(path)), fspath(path))
         return monitor
 
-    def _start(self, stream: Stream, name: str, history_mb: float, rows: int = 0) -> None:
+    def _start(self, stream: Stream, name: str, history_mb: float) -> None:
         self._name, self._history = name, History(stream, history_mb)
         self._stream, self._engine = stream, local_stream(stream, name)
-        self._reader, self._earlier = ObjectReader(stream, rows), Totals()
+        self._inputs, self._earlier = Inputs(stream, 0, None), Totals()
         self._kind: FrameKind = "columns"  # of the latest events
         self.rejections: list[Rejection] = []  # what the last call could not use, and why
         self.alerts: list[Alert] = []  # of the last call
@@ -102,7 +101,7 @@ class Monitor:
         With `every` or `peers`, the rows are the windows that closed, and `finish` closes the
         rest. The call's alerts are in `alerts`.
         """
-        first = self._reader.rows
+        first = self._inputs.rows
         results = list(self._take(events, trace=True))
         results += self._engine.finish(trace=True) if finish else ()
         self._note(results)
@@ -148,10 +147,11 @@ class Monitor:
             settings=saved.settings_of(self._stream),
             history_mb=self._history.megabytes,
             kind=self._kind,
-            rows=self._reader.rows,
+            rows=self._inputs.rows,
             incidents=self._history.ledger.incidents(),
             totals=self.stats().totals(),
             snapshot=snapshot_of(self._engine),
+            date_order=self._inputs.date_order,
         )
         return saved.encode(whole)
 
@@ -159,14 +159,15 @@ class Monitor:
         with saved.refusal_named(source):
             whole = saved.decode(data)
             stream = msgspec.convert(whole.settings, Stream)
-            self._start(stream, whole.name, whole.history_mb, whole.rows)
+            self._start(stream, whole.name, whole.history_mb)
             restore(self._engine, whole.snapshot)
+        self._inputs = Inputs(stream, whole.rows, whole.date_order)
         self._kind, self._earlier = whole.kind, whole.totals
         self._history.resume(whole.incidents, has_lost_rows=whole.rows > 0)
 
     def _take(self, events: Any, trace: bool) -> Iterable[Judged]:
         self.alerts = []
-        batches, self._kind = read_events(events, self._reader, self._stream.fields)
+        batches, self._kind = self._inputs.read(events)
         self.rejections = [rejection for batch in batches for rejection in batch.rejections]
         refused = [rejection for rejection in self.rejections if rejection.whole]
         if len(refused) > 1 and not any(map(len, batches)):

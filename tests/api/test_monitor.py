@@ -145,3 +145,16 @@ def test_polars_widest_integers_are_read():
 def test_what_is_not_events_is_refused_in_words(events, words):
     with pytest.raises(InputError, match=words):
         Monitor().process(events)
+
+
+@pytest.mark.parametrize("written", ["%d/%m/%Y %H:%M", "%m/%d/%Y %H:%M"])
+def test_a_table_settles_the_order_of_its_dates_for_good(written, tmp_path):
+    times = pd.date_range("2025-01-31", periods=120, freq="h", tz="UTC")
+    table, monitor = pd.DataFrame({"ts": times.strftime(written), "x": 1.0}), Monitor()
+    with pytest.raises(InputError, match="day first or month first"):
+        Monitor().process(table[80:])
+    first = monitor.score_and_learn(table[:80])
+    monitor.save(tmp_path / "saved")
+    later = Monitor.load(tmp_path / "saved").score_and_learn(table[80:])
+    assert [*first.time, *later.time] == list(times)
+    assert [*first.row, *later.row] == list(range(120))
