@@ -25,7 +25,7 @@ _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+")
 _IDENTIFYING = {"id", "uuid", "guid", "seq", "seqno", "seqnum", "sequence", "serial", "imei"}
 _IDENTIFYING |= {"zip", "zipcode", "postcode", "timestamp", "epoch", "ts", "datetime", "date"}
 _IDENTIFYING_ALONE = {"index", "idx", "row", "rownum", "key", "pid", "port", "unnamed0"}
-_IDENTIFYING |= {"version", "revision", "alias"}
+_IDENTIFYING |= {"version", "revision", "alias", "code", "barcode", "sku"}
 _IDENTIFYING_ALONE |= {"bn", "ver", "quality", "qualitycode", "datatype"}  # bn is SenML's base name
 _NUMBERED = {"number", "no", "nr", "num"}
 
@@ -80,12 +80,15 @@ def usual_times(present: Collection[str]) -> list[str]:
     return [rank[-1] for rank in sorted(filter(None, map(time_rank, present)))]
 
 
+def words_of(name: str) -> list[str]:
+    return [word.lower() for word in _WORDS.findall(name)]
+
+
 @lru_cache(maxsize=4096)
 def is_identifier(name: str) -> bool:
     """Whether a name is plainly that of an identifier, a version, a code or another time."""
     last = _WRAPPER.sub("", name).rpartition(".")[2]
-    words = [word.lower() for word in _WORDS.findall(last)]
-    if not words:
+    if not (words := words_of(last)):
         return False
     if words[-1] in _IDENTIFYING or "".join(words) in _IDENTIFYING_ALONE | _IDENTIFYING:
         return True

@@ -72,7 +72,28 @@ def test_a_message_s_single_letter_is_read_rightly_or_refused():
     assert from_messages({"x": "2m"}, units={"x": "s"}).values == [{"x": 120}]
 
 
-def test_messages_are_read_in_si_units_unless_one_is_named():
+@pytest.mark.parametrize(
+    "unit", ["rpm", "bar", "psi", "V", "kg", "kWh", "km/h", "mph", "L/min", "µg/m³", "ppm", "mmHg"]
+)
+def test_a_message_keeps_its_own_number(unit):
+    assert from_messages({"x": f"14.5 {unit}"}).values == [{"x": 14.5}]
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["900 mV", "1.1 V"], [0.9, 1.1]),
+        (["1.1 bar", "900 mbar"], [1.1, 0.9]),
+        (["900 g", "1.1 kg"], [0.9, 1.1]),
+        (["900 mL/min", "1.1 L/min"], [0.9, 1.1]),
+        (["900 kB/s", "1.1 MB/s"], [9e5, 1.1e6]),
+    ],
+)
+def test_a_message_s_prefixes_are_comparable_whatever_came_before(cells, values):
+    assert [from_messages({"x": cell}).values[0]["x"] for cell in cells] == values
+
+
+def test_a_message_s_durations_are_in_seconds_unless_a_unit_is_named():
     messages = [{"x": "250 ms", "net": "4G"}, {"x": "2 min"}, {"x": "-60 dBm"}]
     assert from_messages(*messages).values == [{"x": 0.25}, {"x": 120}, {"x": -60}]
     read = from_messages(*messages, units={"X": "ms"})
@@ -138,3 +159,14 @@ def test_a_code_that_recurs_far_from_the_values_is_pointed_out(tmp_path, caplog,
     values[::50] = code
     column(tmp_path, *values)
     assert (f"--missing {code}\n" in caplog.text) is said
+
+
+@pytest.mark.parametrize(("header", "name"), [(["x", "y"], "y"), (["x"], "column2")])
+def test_a_workbook_s_column_may_start_late(tmp_path, header, name):
+    book = workbook(May=[header, *[[1]] * 300, [2, 3]])
+    assert from_file(tmp_path, book).values == [{"x": 1}] * 300 + [{"x": 2, name: 3}]
+
+
+def test_a_code_is_not_a_measurement(tmp_path):
+    text = "StockCode,status_code,SKU,encode,Quantity\n71053,200,5,1,6\n"
+    assert from_file(tmp_path, text).values == [{"encode": 1, "Quantity": 6}]

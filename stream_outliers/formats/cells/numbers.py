@@ -46,7 +46,7 @@ class NumberParser:
 
     Text in a field that the user `named` is a problem, and true and false are 1 and 0. In any
     other field, text is passed over unless it is the mark of a failed reading, such as "n/a".
-    Cells with a unit are converted to `unit`: to SI units if it is None, and not at all if empty.
+    Cells with a unit are converted to `unit`: by their prefix if it is None, and not if empty.
     """
 
     def __init__(

@@ -117,6 +117,9 @@ class _Parser:
             for line, detail in refused.items()
         ]
         table = dict(zip(self._names, cells, strict=False))
+        for at in range(self._named, len(cells)):  # past the header's end
+            if columns.filled(cells[at]).any():
+                table.setdefault(f"column{at + 1}", cells[at])
         return Chunk(first, len(counted), first + positions, table, rejections, self._separator)
 
     def _split(self, block: bytes) -> tuple[list[pa.Array], dict[int, str]]:

@@ -5,7 +5,7 @@ import io
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime, time, timedelta
 from typing import IO, Any
 
@@ -43,20 +43,28 @@ def _chosen_sheet(sheets: list[Any], wanted: str | None, choices: Choices) -> tu
     found = []
     for sheet in sheets:
         if sheet.title == wanted or (not wanted and sheet.sheet_state == "visible"):
+            declared = sheet.max_column
             sheet.reset_dimensions()  # some programs write wrong ones
             rows = list(sheet.iter_rows(max_row=_SAMPLE_ROWS, values_only=True))
             figures = sum(bool(re.search(r"\d", "".join(map(_text, row)))) for row in rows)
-            used = (at + 1 for row in rows for at, cell in enumerate(row) if cell is not None)
-            found.append((figures, sheet, max(used, default=1)))
+            found.append((figures, sheet, _width(rows), declared))
     titles = listing(sheet.title for sheet in sheets)
     if not found:
         raise InputError(f"no sheet '{wanted or 'that is visible'}'; the sheets are {titles}")
-    most = max(figures for figures, _, _ in found)
-    _, sheet, width = next(one for one in found if 2 * one[0] >= most)
+    most = max(figures for figures, *_ in found)
+    _, sheet, width, declared = next(one for one in found if 2 * one[0] >= most)
     if len(found) > 1:
         chosen = f"{sheet.title} of {titles}"
         choices.tell("reading only the sheet {}; --sheet chooses another", [chosen])
-    return sheet, width
+    return sheet, width if width == declared else _width(sheet.iter_rows(values_only=True))
+
+
+def _width(rows: Iterable[tuple[Any, ...]]) -> int:
+    width = 1
+    for row in rows:
+        if row[width:].count(None) < len(row) - width:
+            width = max(at + 1 for at, cell in enumerate(row) if cell is not None)
+    return width
 
 
 def _lines(sheet: Any, width: int) -> Iterator[bytes]:
