@@ -14,7 +14,7 @@ from stream_outliers.config.stream import Stream
 from stream_outliers.detectors.contract import Detector, Runs, Verdicts, blank_verdicts
 from stream_outliers.engine.engine import Engine
 from stream_outliers.offline.accuracy import ROWS_AFTER, Accuracy, Rows, measure
-from stream_outliers.offline.evaluate import opening_rows
+from stream_outliers.offline.evaluate import is_opening
 
 
 class Series(NamedTuple):
@@ -41,7 +41,8 @@ def detect(series: Series, stream: Stream | None = None) -> Result:
     alerts, trace = Engine(stream or Stream(), file="").trace(batch)
     score = np.full(len(rows), np.nan)
     score[batch.positions] = trace.score
-    return Result(alerts, np.isin(rows, opening_rows(alerts)), score)
+    opening_rows = [alert.source.row or 0 for alert in filter(is_opening, alerts)]
+    return Result(alerts, np.isin(rows, opening_rows), score)
 
 
 def runs_of(series: Series, state: np.ndarray) -> tuple[Ints, Runs]:

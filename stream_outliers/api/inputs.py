@@ -5,7 +5,7 @@ from os import PathLike
 from typing import Any, get_args
 
 import numpy as np
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from stream_outliers.api.frames import FrameKind, as_table, kind_of
 from stream_outliers.batch import Batch
@@ -17,11 +17,15 @@ from stream_outliers.text import encodable
 
 
 class Inputs:
-    """Rows are counted on from call to call. A `date_order` is one that earlier tables showed."""
+    """Rows are counted on from call to call. `shown` are settings that earlier tables settled."""
 
-    def __init__(self, reading: Reading, rows: int, date_order: DateOrder | None) -> None:
-        self._reading, self.date_order = reading, date_order
-        self._reader = self._reader_for(date_order, rows)
+    def __init__(self, reading: Reading, rows: int, shown: Mapping[str, Any]) -> None:
+        self._asked, self._reader = reading, ObjectReader(replace(reading, **shown), rows)
+
+    @property
+    def shown(self) -> dict[str, Any]:
+        settled = asdict(self._reader.reading)
+        return {name: it for name, it in settled.items() if it != getattr(self._asked, name)}
 
     @property
     def rows(self) -> int:
@@ -46,12 +50,7 @@ class Inputs:
                 return self._read_records(events), "records"
             if hasattr(events[0], "columns"):
                 raise InputError("give one table at a time")
-        return self._read_table(_columns(events, self._reading.fields)), "columns"
-
-    def _reader_for(self, order: DateOrder | None, rows: int) -> ObjectReader:
-        return ObjectReader(
-            replace(self._reading, date_order=order) if order else self._reading, rows
-        )
+        return self._read_table(_columns(events, self._asked.fields)), "columns"
 
     def _read_records(self, records: list[Any]) -> list[Batch]:
         batches = self._reader.read_records(records)
@@ -64,14 +63,17 @@ class Inputs:
         first, batches = self.rows, self._reader.read_columns(table)
         if not any(one.reason == AMBIGUOUS_DATE for each in batches for one in each.rejections):
             return batches
-        readers = {order: self._reader_for(order, first) for order in get_args(DateOrder)}
+        readers = {
+            order: ObjectReader(replace(self._reader.reading, date_order=order), first)
+            for order in get_args(DateOrder)
+        }
         read = {order: reader.read_columns(table) for order, reader in readers.items()}
         events = {order: sum(map(len, own)) for order, own in read.items()}
         if len(set(events.values())) == 1:
             return batches
-        self.date_order = max(events, key=events.__getitem__)
-        self._reader = readers[self.date_order]
-        return read[self.date_order]
+        best = max(events, key=events.__getitem__)
+        self._reader = readers[best]
+        return read[best]
 
 
 def _columns(rows: Any, fields: Sequence[str] | None) -> dict[str, np.ndarray]:

@@ -17,10 +17,13 @@ from stream_outliers.api.settings import checked_name, stream_of
 from stream_outliers.api.tables import incidents_table, scores_table
 from stream_outliers.batch import Rejection
 from stream_outliers.config.load import load_stream
+from stream_outliers.config.reading import Reading
 from stream_outliers.config.stream import Stream
 from stream_outliers.engine.engine import EngineStats
 from stream_outliers.engine.stats import Totals
 from stream_outliers.errors import InputError
+from stream_outliers.formats.choices import Choices
+from stream_outliers.formats.interleaving import interleaved
 from stream_outliers.windows.disorder import in_time_order
 from stream_outliers.windows.local import local_stream
 from stream_outliers.windows.local_snapshot import restore, snapshot_of
@@ -80,7 +83,7 @@ class Monitor:
     def _start(self, stream: Stream, name: str, history_mb: float) -> None:
         self._name, self._history = name, History(stream, history_mb)
         self._stream, self._engine = stream, local_stream(stream, name)
-        self._inputs, self._earlier = Inputs(stream, 0, None), Totals()
+        self._inputs, self._earlier = Inputs(stream, 0, {}), Totals()
         self._kind: FrameKind = "columns"  # of the latest events
         self.rejections: list[Rejection] = []  # what the last call could not use, and why
         self.alerts: list[Alert] = []  # of the last call
@@ -151,7 +154,7 @@ class Monitor:
             incidents=self._history.ledger.incidents(),
             totals=self.stats().totals(),
             snapshot=snapshot_of(self._engine),
-            date_order=self._inputs.date_order,
+            shown=self._inputs.shown,
         )
         return saved.encode(whole)
 
@@ -161,7 +164,9 @@ class Monitor:
             stream = msgspec.convert(whole.settings, Stream)
             self._start(stream, whole.name, whole.history_mb)
             restore(self._engine, whole.snapshot)
-        self._inputs = Inputs(stream, whole.rows, whole.date_order)
+            settled = msgspec.convert(whole.shown, Reading)
+        shown = {name: getattr(settled, name) for name in whole.shown}
+        self._inputs = Inputs(stream, whole.rows, shown)
         self._kind, self._earlier = whole.kind, whole.totals
         self._history.resume(whole.incidents, has_lost_rows=whole.rows > 0)
 
@@ -175,6 +180,8 @@ class Monitor:
         self._history.make_room()
         for batch in batches:
             self._history.summary.add_events(batch)
+        if self._kind != "records":
+            batches = list(interleaved(self._stream, iter(batches), Choices(quiet=True)))
         batches = in_time_order(self._stream, batches)
         return (judged for batch in batches for judged in self._engine.take(batch, trace))
 

@@ -14,7 +14,6 @@ from typing import Any
 import msgspec
 
 from stream_outliers.api.frames import FrameKind
-from stream_outliers.config.reading import DateOrder
 from stream_outliers.config.stream import Stream
 from stream_outliers.engine.engine import StateError
 from stream_outliers.engine.stats import Totals
@@ -37,7 +36,7 @@ class Saved(msgspec.Struct):
     incidents: list[Incident]
     totals: Totals
     snapshot: Snapshot
-    date_order: DateOrder | None = None  # as the events have shown it
+    shown: dict[str, Any] = {}  # the settings that tables settled, such as units
 
 
 def settings_of(stream: Stream) -> dict[str, Any]:

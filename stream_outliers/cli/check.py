@@ -73,7 +73,7 @@ def check(
             read = _read(reader, records)
             _show_messages(records, read)
             batches += read
-        _give_hints(stream, reader, sample(client, stream.topic, _MESSAGES_FOR_HINTS))
+        _give_hints(stream, sample(client, stream.topic, _MESSAGES_FOR_HINTS))
         if stream.is_windowed:
             more = sample(client, stream.topic, _MESSAGES_FOR_WINDOWS)
             _show_windows(stream, [batch for records in more for batch in _read(reader, records)])
@@ -83,26 +83,29 @@ def check(
         raise InputError(f"none of the latest messages can be read for {', '.join(unread)}")
 
 
-def _read(reader: "MessageReader", records: "Records") -> "list[Batch]":
+def _read(reader: "MessageReader", records: "Records", stamped: bool = True) -> "list[Batch]":
     return reader.read(
         records.payloads(),
         records.partitions,
         records.offsets,
         records.keys,
-        records.timestamps,
+        records.timestamps if stamped else None,
         records.headers,
     )
 
 
-def _give_hints(stream: "Stream", reader: "MessageReader", found: "list[Records]") -> None:
+def _give_hints(stream: "Stream", found: "list[Records]") -> None:
     import numpy as np
 
     from stream_outliers.formats.batches.merging import merged
     from stream_outliers.formats.choices import Choices
+    from stream_outliers.formats.messages import MessageReader
     from stream_outliers.formats.sources.chunks import Chunk
     from stream_outliers.formats.sources.hints import Hints
 
-    if batches := [batch for records in found for batch in _read(reader, records)]:
+    # Without Kafka's timestamps, a time of the messages' own stands out as unused.
+    reader, stamped = MessageReader(stream, Choices(quiet=True)), stream.is_windowed
+    if batches := [batch for records in found for batch in _read(reader, records, stamped)]:
         payloads = [payload or b"" for records in found for payload in records.payloads()]
         chunk = Chunk(0, len(payloads), np.arange(len(payloads)), payloads)
         Hints(stream, Choices(stream.name)).see(chunk, [merged(batches)])

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Iterator
 from itertools import chain, islice, tee
 
+import numpy as np
 from msgspec.structs import replace
 
 from stream_outliers.batch import Batch
@@ -14,11 +15,11 @@ from stream_outliers.formats import reasons
 from stream_outliers.formats.batches.order import oldest_first
 from stream_outliers.formats.choices import Choices
 from stream_outliers.formats.messages import MessageReader
-from stream_outliers.formats.sources.chunks import Chunk
+from stream_outliers.formats.sources.chunks import Chunk, message_columns
 from stream_outliers.formats.sources.hints import Hints
 from stream_outliers.formats.sources.json_files import first_lines, holds_messages, message_chunks
 from stream_outliers.formats.sources.source import BLOCK_BYTES, STANDARD_INPUT, Source
-from stream_outliers.formats.tables import conventions
+from stream_outliers.formats.tables import conventions, own_time
 from stream_outliers.formats.tables.arrow import parquet_chunks
 from stream_outliers.formats.tables.delimited import delimited_chunks
 from stream_outliers.formats.tables.workbook import workbook_lines
@@ -26,6 +27,7 @@ from stream_outliers.formats.tables.workbook import workbook_lines
 log = logging.getLogger(__name__)
 
 _PIPE_LOOK_AHEAD = 1024  # chunks, of at most 64 KiB each
+_MOST_NAMES = 64  # of messages, among which a time is looked for
 _AMBIGUOUS = {reasons.AMBIGUOUS_DATE: "date_order", reasons.AMBIGUOUS_NUMBER: "decimal"}
 _SETTLED = {
     "dmy": "dates have the day first",
@@ -63,11 +65,14 @@ class FileReader:
             if reader is None:
                 if not isinstance(chunk.content, list):
                     table, separator = chunk.content, chunk.separator
+                    conventions.require_columns(self.reading, table)
                     self.reading = conventions.for_table(self.reading, table, separator)
                     if self.reading.decimal == ",":
                         self._choices.tell(_SETTLED[","])
                     units = (self.reading.units or {}).items()
                     self._choices.tell("reading {}", [f"{name} in {unit}" for name, unit in units])
+                elif self.reading.time is None:
+                    self.reading = replace(self.reading, time=self._own_time(chunk.content))
                 reader = MessageReader(self.reading, self._choices)
             batches = chunk.read(reader)
             while self._settle(chunk, batches, reader):
@@ -80,6 +85,17 @@ class FileReader:
             yield chunk, batches
             if self._progress:
                 self._progress(self._source.done)
+
+    def _own_time(self, messages: list[bytes]) -> tuple[str, ...] | None:
+        """Of messages that have no time otherwise."""
+        head, reader = messages[:16], MessageReader(self.reading, Choices(quiet=True))
+        if not own_time.likely_times(self.reading, message_columns(head, _MOST_NAMES)):
+            return None
+        rows = np.arange(len(head))
+        if any(np.isfinite(batch.times).any() for batch in reader.read(head, rows, rows)):
+            return None
+        table = message_columns(messages[: own_time.SAMPLE_ROWS], _MOST_NAMES)
+        return own_time.ordering_time(self.reading, table)
 
     def _open(self, source: Source) -> Iterator[Chunk]:
         with source.opened() as file:

@@ -6,24 +6,31 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from msgspec.structs import replace
 
 from stream_outliers.batch import Batch
 from stream_outliers.config.reading import Reading
 from stream_outliers.errors import InputError
 from stream_outliers.formats import names
 from stream_outliers.formats.batches.order import oldest_first
+from stream_outliers.formats.cells.columns import Columns
 from stream_outliers.formats.choices import Choices, listing
 from stream_outliers.formats.documents.reader import DocumentReader
+from stream_outliers.formats.tables import conventions
 from stream_outliers.formats.tables.arrow import flat_columns
+from stream_outliers.formats.tables.own_time import likely_times
 
 log = logging.getLogger(__name__)
 
 
 class ObjectReader:
-    """Makes the same choices as for a file. Positions count on from one call to the next."""
+    """Makes the same choices as for a file. Positions count on from one call to the next.
+
+    `reading` gains what tables settle for good: units, and a time that only they can show.
+    """
 
     def __init__(self, reading: Reading, rows: int = 0) -> None:
-        self._choices = Choices()
+        self.reading, self._choices, self._warned = reading, Choices(), set[str]()
         self._documents = DocumentReader(reading, self._choices)
         ratio_of = self._documents.roles.ratio_of
         wanted = [name for name in reading.fields or reading.sum if name not in reading.tallies]
@@ -35,7 +42,8 @@ class ObjectReader:
         records = list(records)
         first = self.rows
         self.rows += len(records)
-        return self._documents.read(range(first, self.rows), lambda at: records[at - first])
+        reader = self._reader_for(self.reading)
+        return reader.read(range(first, self.rows), lambda at: records[at - first])
 
     def read_columns(self, table: Any) -> list[Batch]:
         """A mapping of equally long arrays, or a pandas, Polars or Arrow table."""
@@ -43,13 +51,36 @@ class ObjectReader:
             arrow = pa.table(self._arrays(table) if hasattr(table, "items") else table)
         except (pa.ArrowException, TypeError, ValueError) as error:
             raise InputError(f"cannot read the columns: {error}") from None
-        first = self.rows
+        (cells, left_out), first = flat_columns(arrow), self.rows
+        if wanted := [*filter(self._documents.roles.is_wanted, left_out)]:
+            self._warn(f"not reading {listing(wanted)}, as lists, maps and bytes are left out")
+        reader = self._reader_for(self._settle(cells) if arrow.num_rows else self.reading)
         self.rows += arrow.num_rows
-        cells = flat_columns(arrow)
-        batches = self._documents.read_columns(cells, np.arange(first, self.rows))
+        batches = reader.read_columns(cells, np.arange(first, self.rows))
         if self._documents.roles.pair(cells) is None:
             self._warn_of_absent_fields(cells)
         return list(oldest_first(iter(batches), "the table", self._choices))
+
+    def _settle(self, cells: Columns) -> Reading:
+        own = conventions.for_table(self.reading, cells, None, is_first=not self.rows)
+        if own.units:
+            self.reading = replace(self.reading, units=own.units)
+        if own.timed and (own.time_format or not all(map(names.time_rank, own.time_names))):
+            self.reading = replace(self.reading, time=own.time, time_format=own.time_format)
+        is_unused = not (own.timed or self.rows or self.reading.time)
+        for place in likely_times(self.reading, cells)[:1] if is_unused else ():
+            self._warn(f"the table is not seen to be in the order of {place[0]}; name it in `time`")
+        return own
+
+    def _reader_for(self, reading: Reading) -> DocumentReader:
+        if reading != self._documents.roles.reading:
+            self._documents = DocumentReader(reading, self._choices)
+        return self._documents
+
+    def _warn(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            log.warning("%s", text)
 
     def _warn_of_absent_fields(self, present: Collection[str]) -> None:
         """No error, since a later table may have the field. Only the first table is checked."""

@@ -1,7 +1,7 @@
 """Labelled files through the engine, at several sensitivities. No engine sees the labels."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from stream_outliers.batch import Batch
 from stream_outliers.config.stream import Stream
 from stream_outliers.errors import InputError
 from stream_outliers.formats.choices import Choices
+from stream_outliers.formats.interleaving import interleaved
 from stream_outliers.incident import Incident
 from stream_outliers.offline.accuracy import Accuracy, Rows, measure
 from stream_outliers.offline.labels import LabelledRows, read_labelled
@@ -33,13 +34,8 @@ class Replay(NamedTuple):
     flagged: Flags
 
 
-def _is_opening(alert: Alert) -> bool:
+def is_opening(alert: Alert) -> bool:
     return alert.status == "open" and alert.reason not in UNLABELLED_REASONS
-
-
-def opening_rows(alerts: Iterable[Alert]) -> list[int]:
-    """The rows of a file at which incidents opened."""
-    return [alert.source.row or 0 for alert in filter(_is_opening, alerts)]
 
 
 class _Trial:
@@ -53,7 +49,7 @@ class _Trial:
 
     def note(self, results: Iterator[Judged]) -> None:
         for batch, trace, alerts in results:
-            self._incidents += map(Incident.of, filter(_is_opening, alerts))
+            self._incidents += map(Incident.of, filter(is_opening, alerts))
             rows = np.flatnonzero(trace.score > 1) if trace else np.zeros(0, np.int64)
             if not self._every:
                 self._rows.append(batch.positions[rows])
@@ -89,7 +85,8 @@ def replay(
             labelled.add(batch, labels)
             yield batch
 
-    batches, is_unsorted = look_for_disorder(stream, unlabelled(), choices or Choices())
+    batches = interleaved(stream, unlabelled(), choices or Choices(), path)
+    batches, is_unsorted = look_for_disorder(stream, batches, choices or Choices())
     trials = [_Trial(replace(stream, sensitivity=each), is_unsorted) for each in sensitivities]
     for batch in filter(len, batches):
         for trial in trials:

@@ -12,6 +12,7 @@ from stream_outliers.engine.engine import Trace
 from stream_outliers.errors import InputError
 from stream_outliers.formats.choices import Choices
 from stream_outliers.formats.files import read_file
+from stream_outliers.formats.interleaving import interleaved
 from stream_outliers.offline.labels import LabelledRows, read_labelled
 from stream_outliers.offline.scores import ScoresFile
 from stream_outliers.results.summary import Summary
@@ -39,7 +40,8 @@ class Scan:
         """Scan one file, and return its summary. Raises InputError if it gives no event."""
         name = path.encode(errors="surrogateescape").decode(errors="backslashreplace")
         summary, labelled = Summary(), LabelledRows()
-        batches, is_unsorted = self._batches(path, labelled), False
+        batches = interleaved(self.stream, self._batches(path, labelled), self.choices, path)
+        is_unsorted = False
         if path != "-":  # which may never end
             batches, is_unsorted = look_for_disorder(self.stream, batches, self.choices)
         engine = local_stream(self.stream, name, is_unsorted)

@@ -178,3 +178,40 @@ def test_peers_in_a_table_that_is_sorted_by_key():
     assert_same(by_key, by_time)
     assert by_key.key[by_key.score.idxmax()] == "m3"
     assert by_key.key.nunique() == 9  # with the group's median
+
+
+def export():
+    times = pd.date_range("2027-01-15", periods=400, freq="h")
+    latency = [f"{400 + step % 7} ms" if step != 300 else "4 s" for step in range(400)]
+    clock = {"Datum": times.strftime("%d.%m.%Y"), "Uhrzeit": times.strftime("%H:%M")}
+    return pd.DataFrame(clock | {"latency": latency})
+
+
+def test_a_table_settles_its_time_and_units_as_a_file_does(tmp_path):
+    scores = Monitor(detector="mad").score_and_learn(export())
+    assert (scores.latency_actual[300], scores.time[1].hour) == (4000, 1)
+    told = ["time", "score", "state"]
+    assert_same(scores[told], scanned(export(), tmp_path, "--detector", "mad")[told])
+
+
+@pytest.mark.parametrize("shape", [pd.DataFrame, lambda rows: rows.to_dict("records")])
+def test_what_a_table_settled_holds_for_later_calls_and_is_saved(tmp_path, shape):
+    scorer = Monitor(detector="mad")
+    scorer.process(export()[:300])
+    scorer.save(tmp_path / "saved")
+    for each in (scorer, Monitor.load(tmp_path / "saved")):
+        [alert] = each.process(shape(export()[300:301]))
+        assert (alert.fields["latency"].value, alert.time.day) == (4000, 27)
+
+
+def test_a_table_sorted_by_key_shows_a_silence():
+    rows = [(key, 60 * step, 1) for key in "abcd" for step in range(100 if key == "a" else 200)]
+    alerts = Monitor(key="key").process(pd.DataFrame(rows, columns=["key", "ts", "x"]))
+    assert {(alert.key, alert.reason) for alert in alerts} == {("a", "silent")}
+
+
+def test_what_a_table_holds_in_vain_is_named_once(caplog):
+    scorer = Monitor(detector="mad")
+    for _ in range(2):
+        scorer.process(pd.DataFrame({"x": [1], "axes": [[1, 2]], "born": ["1990-01-15"]}))
+    assert caplog.text.count("not reading axes") == caplog.text.count("order of born") == 1

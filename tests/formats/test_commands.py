@@ -147,6 +147,14 @@ def test_check_takes_the_flags_of_run_in_place_of_a_file(broker):
     assert "key a, 2027-01-15T12:00:00Z: x = 1.5\n" in done.stdout
 
 
+def test_check_names_a_time_that_kafka_s_timestamp_stands_in_for(broker):
+    topic = broker.topic()
+    broker.send(topic, [{"created_at": "2027-01-15T12:00:00Z", "x": 1.5}])
+    done = run(*COMMAND, "check", "--brokers", broker.address, "--topic", topic)
+    assert "the time is the Kafka timestamp" in done.stderr
+    assert "--time created_at" in done.stderr
+
+
 def test_check_names_a_likely_key_and_missing_code(broker, tmp_path):
     topic = broker.topic()
     broker.send(topic, [{"device": "ab"[n % 2], "x": n % 10 or -200} for n in range(50)])

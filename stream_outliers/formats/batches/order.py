@@ -17,7 +17,7 @@ _FEWEST_STEPS = 8
 def oldest_first(batches: Iterator[Batch], path: str, choices: Choices) -> Iterator[Batch]:
     """The same batches or, if the first runs back in time, all their events as one, reversed."""
     for first in batches:
-        if _runs_backwards(first.times):
+        if runs_backwards(np.diff(first.times)):
             choices.tell("the newest row comes first, so the rows are scored from the last one up")
             yield _reversed(first, batches, path)
             return
@@ -27,8 +27,7 @@ def oldest_first(batches: Iterator[Batch], path: str, choices: Choices) -> Itera
     yield from batches
 
 
-def _runs_backwards(times: Floats) -> bool:
-    steps = np.diff(times)
+def runs_backwards(steps: Floats) -> bool:
     back, forward = np.count_nonzero(steps < 0), np.count_nonzero(steps > 0)
     return bool(back >= _FEWEST_STEPS and back >= 9 * forward)
 

@@ -32,7 +32,7 @@ class Chunk:
         return batches
 
 
-def message_columns(messages: list[bytes]) -> Columns:
+def message_columns(messages: list[bytes], most: int | None = None) -> Columns:
     """The messages' scalars by their dotted names, with no envelope opened."""
     records = list(map(flat_record, messages))
-    return columns.columns_of(records, dict.fromkeys(chain.from_iterable(records)))
+    return columns.columns_of(records, [*dict.fromkeys(chain.from_iterable(records))][:most])

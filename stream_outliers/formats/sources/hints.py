@@ -1,6 +1,5 @@
 """Pointing out what a file holds that the settings do not use. Nothing here changes an event."""
 
-import re
 from shlex import quote
 
 import numpy as np
@@ -8,21 +7,19 @@ import numpy as np
 from stream_outliers.arrays import Floats
 from stream_outliers.batch import Batch
 from stream_outliers.config.reading import Reading
-from stream_outliers.formats import names, reasons
+from stream_outliers.formats import names
 from stream_outliers.formats.cells import columns
 from stream_outliers.formats.cells.columns import Texts
-from stream_outliers.formats.cells.dates import CLOCK_ONLY, DateParser
 from stream_outliers.formats.choices import Choices
-from stream_outliers.formats.reasons import Problem
 from stream_outliers.formats.roles import Roles
 from stream_outliers.formats.sources.chunks import Chunk, message_columns
+from stream_outliers.formats.tables.own_time import UNUSED_TIME, likely_times
 
 _SAMPLE_ROWS = 2000
 _LONGEST_LINE = 4096
 _RECURS = "a number recurs far from all others; if it stands for no value, pass --missing {}"
 _MOST_COLUMNS = 64
 _FEWEST_CODES, _FEWEST_VALUES = 3, 8
-_SINCE_1970 = r"1\d{9}(\d{3}){0,3}(\.\d+)?"
 _KEY_NAMES = {"", "key", "device", "sensor", "host", "machine", "meter", "station", "node", "mote"}
 _KEY_NAMES |= {"asset", "tag", "card", "account", "customer", "user", "product", "entity", "series"}
 _KEY_NAMES |= {"channel", "instance", "location", "site", "room", "symbol", "ticker", "topic"}
@@ -59,8 +56,8 @@ class Hints:
             self._choices.tell("the settings mention {}, but no column has that name", absent)
         events = [batch for batch in batches if len(batch)]
         untimed = events and all(np.isnan(batch.times).all() for batch in events)
-        if untimed and asked.time is None and (time := _likely_time(table)):
-            self._choices.tell("to use the rows' times, pass --time {}", [quote(time)])
+        if untimed and asked.time is None and (places := likely_times(asked, table)):
+            self._choices.tell(UNUSED_TIME, [quote(",".join(places[0]))])
         if events and not any(key for batch in events for key in batch.keys):
             for name in table:
                 if name in (pair or ()) or not _is_named_like_a_key(name):
@@ -98,19 +95,4 @@ def _missing_code(column: Floats) -> float | None:
             others = np.unique(column[(column != code) & ~np.isnan(column)])
             if len(others) >= _FEWEST_VALUES and abs(others - code).min() > np.ptp(others) / 2:
                 return float(code)
-    return None
-
-
-def _likely_time(table: dict[str, Texts]) -> str | None:
-    """The first column of dates, with the times of day beside it if they have their own."""
-    firsts = {name: cells[0].as_py().strip() for name, cells in table.items() if len(cells)}
-    clock = next((name for name, cell in firsts.items() if re.match(CLOCK_ONLY, cell)), None)
-    for name, cell in firsts.items():
-        if re.fullmatch(r"[\d.]+", cell) and cell.count(".") < 2:
-            if re.fullmatch(_SINCE_1970, cell) and re.search("(?i)time|epoch|date|at$", name):
-                return name
-            continue
-        moment = DateParser(None, None).parse(cell)
-        if not isinstance(moment, Problem) or moment.reason == reasons.AMBIGUOUS_DATE:
-            return f"{name},{clock}" if clock and ":" not in cell else name
     return None

@@ -41,7 +41,7 @@ def parquet_chunks(file: IO[bytes], choices: Choices) -> Iterator[Chunk]:
             parquet = pyarrow.parquet.ParquetFile(file, metadata=about)
         first = 0
         for rows in parquet.iter_batches(size, columns=scalars, use_threads=False):
-            table = flat_columns(pa.Table.from_batches([rows]))
+            table, _ = flat_columns(pa.Table.from_batches([rows]))
             yield Chunk(first, len(rows), np.arange(first, first + len(rows)), table)
             first += len(rows)
     except pa.ArrowException as error:
@@ -67,14 +67,15 @@ def _flattened(table: pa.Table) -> pa.Table:
     return table
 
 
-def flat_columns(table: pa.Table) -> dict[str, Column]:
-    """Structs become dotted names. Lists, maps and bytes are left out."""
+def flat_columns(table: pa.Table) -> tuple[dict[str, Column], list[str]]:
+    """Structs become dotted names. Lists, maps and bytes are left out, and only named."""
     table = _flattened(table)
     found = {
         name: _column(cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks())
         for name, cells in zip(table.column_names, table.columns, strict=True)
     }
-    return {name: column for name, column in found.items() if column is not None}
+    kept = {name: column for name, column in found.items() if column is not None}
+    return kept, [name for name in found if name not in kept]
 
 
 def _column(cells: pa.Array) -> Column | None:

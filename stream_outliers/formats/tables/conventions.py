@@ -16,6 +16,7 @@ from stream_outliers.formats.cells.columns import Columns
 from stream_outliers.formats.cells.dates import CLOCK_ONLY
 from stream_outliers.formats.choices import listing
 from stream_outliers.formats.roles import Roles
+from stream_outliers.formats.tables.own_time import first_cells, ordering_time
 
 _SAMPLE_ROWS = 2000
 _THREE_AFTER_POINT = r"^\s*[-+]?[1-9]\d{0,2}\.\d{3}\s*$"
@@ -34,11 +35,8 @@ def require_column(name: str, table: Columns, role: str) -> None:
         raise InputError(f"no column '{name}' for {role}; {hint} columns are {listing(table)}")
 
 
-def for_table(reading: Reading, table: Columns, separator: str | None) -> Reading:
-    """The settings with the time's columns and the decimal mark filled in, where they show."""
+def require_columns(reading: Reading, table: Columns) -> None:
     reading = _with_whole_names(reading, table)
-    if table.keys() >= {"result", "table", "_time"}:
-        reading = _for_influx(reading, table)
     for name in reading.key_names:
         require_column(name, table, "the key")
     for name in reading.time_names:
@@ -57,19 +55,31 @@ def for_table(reading: Reading, table: Columns, separator: str | None) -> Readin
                 ratio = roles.ratio_of(name)
                 for part in ratio or (name,):
                     require_column(part, table, f"the ratio {name}" if ratio else "a field")
+
+
+def for_table(
+    reading: Reading, table: Columns, separator: str | None, *, is_first: bool = True
+) -> Reading:
+    """The settings with the time's columns, the decimal mark and units filled in, where they show.
+
+    A table that follows others cannot show that an unusual column or number is the time.
+    """
+    reading = _with_whole_names(reading, table)
+    if table.keys() >= {"result", "table", "_time"}:
+        reading = _for_influx(reading, table)
     if reading.time is None:
-        reading = _with_time(reading, table)
+        reading = _with_time(reading, table, is_first)
     abbreviated = re.search(r"[ (\[_]" + names.SHORT_ZONE, " ".join(reading.time_names))
     if abbreviated and reading.timezone == "UTC" and not re.search("UTC|GMT", abbreviated.string):
         raise InputError(
             f"the time's zone, {abbreviated[1]}, means different things in different places; "
             "name it with --timezone, such as --timezone America/Chicago"
         )
-    if len(reading.time_names) == 1 and not (reading.time_unit or reading.time_format):
+    if is_first and len(reading.time_names) == 1 and not (reading.time_unit or reading.time_format):
         reading = _with_numeric_dates(reading, table)
     if separator and not reading.decimal:
         reading = replace(reading, decimal=decimal_mark(reading, table, separator))
-    if roles.pair(table) is None:
+    if Roles(reading).pair(table) is None:
         reading = _with_units(reading, table)
     return reading
 
@@ -78,7 +88,8 @@ def _with_units(reading: Reading, table: Columns) -> Reading:
     """A column in which most cells have a unit is read in the commonest of them."""
     found, roles = dict(reading.units or {}), Roles(reading)
     for name in table:
-        if names.matches(name, [*found, *reading.ignore]) or roles.identifies(name):
+        is_settled = names.matches(name, [*found, *reading.ignore]) or roles.identifies(name)
+        if is_settled or isinstance(table[name], np.ndarray):
             continue
         cells = columns.as_texts(table[name][:_SAMPLE_ROWS])
         if not roles.is_wanted(name) or not columns.matching(cells, units.WITH_UNIT).any():
@@ -150,20 +161,19 @@ def _showing(mark: str, other: str, texts: columns.Texts) -> int:
     return int(columns.matching(texts, rf"^[^\w.,]*({digits})([eE][-+]?\d+)?[^\d.,]*$").sum())
 
 
-def _first_cells(table: Columns, name: str) -> list[str]:
-    cells = columns.as_texts(table[name][:100]).to_pylist()
-    return [cell.strip() for cell in cells if cell.strip()]
-
-
-def _with_time(reading: Reading, table: Columns) -> Reading:
+def _with_time(reading: Reading, table: Columns, may_guess: bool) -> Reading:
     usual, dates = names.usual_times(table), names.matches("date", table)
     for name in usual + dates:
-        cells = _first_cells(table, name)
+        cells = first_cells(table, name)
         if 2 * sum(bool(re.match(CLOCK_ONLY, cell)) for cell in cells) > len(cells):
             if dates and name not in dates:
                 return replace(reading, time=(dates[0], name), ignore=(*reading.ignore, *usual))
         elif cells:
-            return replace(reading, time=name, ignore=(*reading.ignore, *usual))
+            fuller = ordering_time(reading, table) if may_guess and name in dates else None
+            time = fuller if fuller and fuller[0] == name and len(fuller) > 1 else name
+            return replace(reading, time=time, ignore=(*reading.ignore, *usual))
+    if may_guess and (place := ordering_time(reading, table)):
+        return replace(reading, time=place)
     if usual and not len(table[usual[0]]):
         return reading
     if reading.is_windowed:
@@ -172,9 +182,8 @@ def _with_time(reading: Reading, table: Columns) -> Reading:
 
 
 def _with_numeric_dates(reading: Reading, table: Columns) -> Reading:
-    name = names.matches(reading.time_names[0], table)[0]
-    cells = _first_cells(table, name)
-    if not cells:
+    name = next(iter(names.matches(reading.time_names[0], table)), None)
+    if name is None or not (cells := first_cells(table, name)):
         return reading
     if all(
         re.fullmatch(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])", cell) for cell in cells
