@@ -13,7 +13,7 @@ from stream_outliers.config.reading import Reading
 from stream_outliers.errors import InputError
 from stream_outliers.formats import reasons
 from stream_outliers.formats.batches.order import oldest_first
-from stream_outliers.formats.choices import Choices
+from stream_outliers.formats.choices import Choices, listing
 from stream_outliers.formats.messages import MessageReader
 from stream_outliers.formats.sources.chunks import Chunk, message_columns
 from stream_outliers.formats.sources.hints import Hints
@@ -67,6 +67,9 @@ class FileReader:
                     table, separator = chunk.content, chunk.separator
                     conventions.require_columns(self.reading, table)
                     self.reading = conventions.for_table(self.reading, table, separator)
+                    if self.reading.is_windowed and not self.reading.time and chunk.size:
+                        advice = f"name their column with --time, of {listing(table)}"
+                        raise InputError(f"windows need times: {advice}")
                     if self.reading.decimal == ",":
                         self._choices.tell(_SETTLED[","])
                     units = (self.reading.units or {}).items()

@@ -65,9 +65,9 @@ class ObjectReader:
         own = conventions.for_table(self.reading, cells, None, is_first=not self.rows)
         if own.units:
             self.reading = replace(self.reading, units=own.units)
-        if own.timed and (own.time_format or not all(map(names.time_rank, own.time_names))):
+        if own.time_names and (own.time_format or not all(map(names.time_rank, own.time_names))):
             self.reading = replace(self.reading, time=own.time, time_format=own.time_format)
-        is_unused = not (own.timed or self.rows or self.reading.time)
+        is_unused = not (own.time_names or self.rows or self.reading.time)
         for place in likely_times(self.reading, cells)[:1] if is_unused else ():
             self._warn(f"the table is not seen to be in the order of {place[0]}; name it in `time`")
         return own

@@ -41,6 +41,7 @@ def as_lines(columns):
         {"created_at": spelled(HOURS)},
         {"unix_time": [int(time * 1000) for time in HOURS]},
         {"Datum": spelled(HOURS, "%d.%m.%Y"), "Uhrzeit": spelled(HOURS, "%H:%M")},
+        {"Tag": spelled(HOURS, "%Y-%m-%d 00:00:00.000"), "Zeit": spelled(HOURS, "%H:%M:%S")},
         {"Date": spelled(HOURS, "%d.%m.%Y"), "Hour": spelled(HOURS, "%H:%M")},
         {"Transaction Date": spelled(HOURS[::-1], "%m/%d/%Y %H:%M")},
         {"born": spelled(SHUFFLED), "last_changed": spelled(HOURS)},

@@ -13,7 +13,7 @@ from stream_outliers.config.reading import Reading
 from stream_outliers.formats import names, reasons
 from stream_outliers.formats.cells import columns
 from stream_outliers.formats.cells.columns import Columns, Texts
-from stream_outliers.formats.cells.dates import CLOCK_ONLY, zone_of
+from stream_outliers.formats.cells.dates import CLOCK_ONLY, MIDNIGHT, zone_of
 from stream_outliers.formats.cells.parsed import Parsed
 from stream_outliers.formats.cells.times import TimeParser
 from stream_outliers.formats.choices import Choices, listing
@@ -108,4 +108,6 @@ def _side_by_side(table: Columns, parts: Sequence[str], rows: int) -> Texts:
         )
         filled = [columns.with_nulls(texts, columns.filled(texts)) for texts in found]
         joined.append(pc.coalesce(*filled, pa.nulls(rows, pa.string())))
+    if pc.any(pc.match_substring(joined[0], ":")).as_py():
+        joined[0] = pc.replace_substring_regex(joined[0], MIDNIGHT, "")
     return pc.coalesce(pc.binary_join_element_wise(*joined, space), nothing)

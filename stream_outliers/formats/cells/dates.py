@@ -12,6 +12,7 @@ from stream_outliers.config.reading import DateOrder
 from stream_outliers.formats.reasons import AMBIGUOUS_DATE, BAD_TIME, Problem, quoted
 
 CLOCK_ONLY = r"(?i)^\s*\d\d?:\d\d(:\d\d([.,]\d+)?)?\s*([ap]m)?\s*$"
+MIDNIGHT = r"[ T]00:00:00(\.0+)?$"  # as data frames and databases write a bare date
 
 _NUMERIC = re.compile(
     r"(?P<a>\d{4}|\d\d?)(?P<mark>[-/.]) ?(?P<b>\d\d?)(?P=mark) ?(?P<c>\d{4}|\d\d?)\.?"

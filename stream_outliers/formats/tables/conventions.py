@@ -174,10 +174,8 @@ def _with_time(reading: Reading, table: Columns, may_guess: bool) -> Reading:
             return replace(reading, time=time, ignore=(*reading.ignore, *usual))
     if may_guess and (place := ordering_time(reading, table)):
         return replace(reading, time=place)
-    if usual and not len(table[usual[0]]):
+    if reading.is_windowed or (usual and not len(table[usual[0]])):
         return reading
-    if reading.is_windowed:
-        raise InputError(f"windows need times: name their column with --time, of {listing(table)}")
     return replace(reading, time="none")
 
 

@@ -13,7 +13,7 @@ from stream_outliers.formats.batches.order import runs_backwards
 from stream_outliers.formats.batches.time_columns import TimeFinder
 from stream_outliers.formats.cells import columns, keys
 from stream_outliers.formats.cells.columns import Columns
-from stream_outliers.formats.cells.dates import CLOCK_ONLY, DateParser
+from stream_outliers.formats.cells.dates import CLOCK_ONLY, MIDNIGHT, DateParser
 from stream_outliers.formats.choices import Choices
 from stream_outliers.formats.reasons import Problem
 from stream_outliers.formats.roles import Roles
@@ -47,7 +47,8 @@ def likely_times(reading: Reading, table: Columns) -> list[tuple[str, ...]]:
             continue
         moment = DateParser(None, reading.time_format).parse(cell)
         if not isinstance(moment, Problem) or moment.reason == reasons.AMBIGUOUS_DATE:
-            places += [(name, clock) for clock in clocks if ":" not in cell] + [(name,)]
+            is_day = ":" not in re.sub(MIDNIGHT, "", cell)
+            places += [(name, clock) for clock in clocks if is_day] + [(name,)]
     return places[:_MOST_PLACES]
 
 
