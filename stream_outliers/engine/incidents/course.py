@@ -87,6 +87,12 @@ def follow_course(
     return severity.critical and not was_critical
 
 
+@inlined
+def pass_course(course: Record, other: Record) -> None:
+    """Have a course tell of another's field."""
+    course.field, course.worst, course.latest = other.field, other.worst, other.latest
+
+
 def wind_back_course(course: Record, sent: float) -> None:
     """Put a copy's readings of an unwound angle on the scale of one that was sent."""
     lowest = -180.0 if sent < 0 else 0.0

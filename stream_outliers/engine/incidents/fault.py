@@ -14,6 +14,7 @@ from stream_outliers.detectors.contract import (
     BRIEF,
     BY_CALENDAR,
     BY_RELATION,
+    CALMER,
     FROZEN_SIZE,
     OFF_LEVEL,
     ROUGHER,
@@ -26,6 +27,7 @@ from stream_outliers.detectors.reasons import (
     ENDS_BY_FLAGS,
     ENDS_BY_LEVEL,
     ENDS_BY_MOVING,
+    ENDS_BY_PATTERN,
     IS_HOMEWARD,
     KIND_OF_REASON,
     SHOWN_BY,
@@ -65,6 +67,7 @@ _TRACE = 0.15  # of that way, within which no trace of the fault is left
 _FAIR_SHARE, _MOST_INVOLVED = 0.1, 63
 _LEAST_LOAD = 0.02  # of that at which the fault was found
 _AT_REST = 0.2  # of the way from the rest to the usual level
+_ABOUT_LEVEL, _BOTH_SPREADS = (ENDS_BY_LEVEL, ENDS_BY_FLAGS), ROUGHER | CALMER
 
 
 @kernel
@@ -186,8 +189,70 @@ def note_calm(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
 
 
 @kernel
+def bit_of(field: int) -> int:
+    return 1 << field % _MOST_INVOLVED
+
+
+@kernel
+def is_in_itself(verdicts: Verdicts, row: int) -> bool:
+    """Is the most blamed field at fault, rather than upset by another or on its way home?"""
+    reason, condition = verdicts.reason[row], verdicts.condition[row, verdicts.blame[row].argmax()]
+    if reason == Reason.RELATION.value or IS_HOMEWARD[reason]:
+        return False
+    shows = condition & (SHOWN_BY[reason] or OFF_LEVEL) != 0
+    return shows or verdicts.span[row] <= BRIEF or is_plain_fact(reason)
+
+
+@kernel
+def is_over(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
+    """As far as this one event shows."""
+    if fault.cause == Reason.LIMIT.value:
+        return verdicts.reason[row] != Reason.LIMIT.value
+    if ENDS_BY[fault.cause] != ENDS_BY_LEVEL or fault.wavers:
+        return fault.calm > 0
+    offset, scaled = _offsets(fault, runs, verdicts, row)
+    return _is_near(fault, offset, scaled)
+
+
+@kernel
+def is_plain_fact(reason: int) -> bool:
+    """True of the values, whatever the detector has come to expect."""
+    return reason == Reason.LIMIT.value or reason == Reason.STUCK.value
+
+
+@kernel
 def is_step(reason: int) -> bool:
     return reason == Reason.LEVEL_SHIFT.value or reason == Reason.STEP_HOME.value
+
+
+@kernel
+def overshoots(fault: Record, verdicts: Verdicts, row: int) -> bool:
+    """After a broken limit: is the value extreme the other way, beside usual ones within it?"""
+    if fault.cause != Reason.LIMIT.value or verdicts.blame[row].argmax() != fault.field:
+        return False
+    side, usual = np.sign(fault.offset), (verdicts.detail[row, 1] + verdicts.detail[row, 2]) / 2
+    is_sound = (usual - fault.usual) * side < fault.allowed
+    is_opposite = (verdicts.detail[row, 0] - usual) * side < 0
+    return verdicts.reason[row] == Reason.EXTREME.value and is_sound and is_opposite
+
+
+@kernel
+def is_way_home(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
+    """Is an event flagged only because the detector had come to expect the fault?"""
+    reason = verdicts.reason[row]
+    if verdicts.blame[row].argmax() != fault.field or is_plain_fact(reason):
+        return False
+    if fault.cause == Reason.LIMIT.value:  # whose verdicts do not say where home is
+        return not overshoots(fault, verdicts, row)
+    if ENDS_BY[fault.cause] == ENDS_BY_MOVING:
+        return reason != Reason.EXTREME.value
+    if ENDS_BY[fault.cause] == ENDS_BY_PATTERN:
+        return (SHOWN_BY[fault.cause] | SHOWN_BY[reason]) & _BOTH_SPREADS == _BOTH_SPREADS
+    if ENDS_BY[fault.cause] != ENDS_BY_LEVEL or ENDS_BY[reason] not in _ABOUT_LEVEL:
+        return False
+    home = runs.values[row, fault.field] - _offsets(fault, runs, verdicts, row)[0]
+    measured, low, high = verdicts.detail[row, 0], verdicts.detail[row, 1], verdicts.detail[row, 2]
+    return abs(measured - home) < abs((low + high) / 2 - home)
 
 
 @kernel
@@ -230,6 +295,10 @@ def accounts_for(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> boo
 @kernel
 def is_settling(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
     """Is a flagged event only the level at which the fault ended, which is yet to be learned?"""
+    if fault.cause == Reason.LIMIT.value:
+        miss = verdicts.detail[row, 0] - (verdicts.detail[row, 1] + verdicts.detail[row, 2]) / 2
+        inwards = ENDS_BY[verdicts.reason[row]] in _ABOUT_LEVEL and miss * fault.offset < 0
+        return inwards and is_way_home(fault, runs, verdicts, row)
     offset = _offsets(fault, runs, verdicts, row)[0]
     within = fault.least - fault.allowed <= offset <= fault.most + fault.allowed
     within = abs(offset) <= fault.allowed if fault.undone else within and fault.calm == 0

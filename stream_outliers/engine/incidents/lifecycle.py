@@ -1,6 +1,7 @@
 """Grouping a key's flagged events into incidents that open, change and resolve.
 
 A lasting fault keeps its incident, so a key can have a few at once: a fresh fault is its own.
+A further field that fails during an incident is a *part* of it, followed in a spare place.
 """
 
 from enum import IntEnum
@@ -25,7 +26,7 @@ from stream_outliers.detectors.reasons import (
     by_reason,
 )
 from stream_outliers.engine.incidents import fault as faults
-from stream_outliers.engine.incidents.course import COURSE, follow_course
+from stream_outliers.engine.incidents.course import COURSE, follow_course, pass_course
 from stream_outliers.engine.incidents.fault import FAULT
 from stream_outliers.jit import array_at, inlined, kernel, move_items
 
@@ -38,14 +39,16 @@ INCIDENT = np.dtype(
         ("last_flagged", "i8"),
         ("last_shown", "i8"),  # when the fault was last seen, flagged or not
         ("last_heard", "i8"),  # when its field last had a value
-        ("opened_at", "f8"),  # epoch seconds
-        ("readings", "i4"),  # of its field, since it opened
+        ("named", "i8"),  # a bit for each further field that it is known to have struck
+        ("opened_at", "f8"),  # epoch seconds; of the latest bout, if the fault comes in bouts
+        ("readings", "i4"),  # of its field, since then
         ("untold", "?"),  # it has news, which had to wait for that of another incident
         ("score", "f4"),  # as last announced
         ("flags", "i1"),
         ("kind", "i1"),
         ("reason", "i1"),  # as last announced
         ("settled", "?"),  # it has ended, at a level that is still sinking in
+        ("is_part", "?"),  # of the one that has the same `opened`; it is `settled` too
         ("fault", FAULT),
         ("course", COURSE),
     ],
@@ -90,19 +93,35 @@ _COLLECTIVE_FLAGS = 8
 _PATIENCE_SECONDS, _LEAST_PATIENCE, _MOST_PATIENCE = 7200.0, 4, 24
 _WAVERING_PATIENCE = 32
 _SHARED_ECHO = 96  # the longest stretch in which one field's fault can show in another
-_SINKS_IN = 128  # readings of a fault, after which a detector may take the way back for one
+_MOST_RELAPSES = 2
 _ABSENT = 4096  # events after which a field that has not come again is not waited for
 # A change has lasted after this many events, or ten days; if it is off a schedule, only those.
 _LASTING_EVENTS, _LASTING_SECONDS, _FEWEST_LASTING = 1200, 10 * 86_400.0, 48
 
 
 @inlined
+def _first_patience(state: Record) -> int:
+    events = _PATIENCE_SECONDS / state.interval if state.interval > 0 else _MOST_PATIENCE
+    return int(max(min(events, state.seen // 32, _MOST_PATIENCE), _LEAST_PATIENCE))
+
+
+@inlined
 def _patience(state: Record) -> int:
     """How many calm events end an incident: two hours' worth at most, but more if it flaps."""
-    events = _PATIENCE_SECONDS / state.interval if state.interval > 0 else _MOST_PATIENCE
-    return (
-        int(max(min(events, state.seen // 32, _MOST_PATIENCE), _LEAST_PATIENCE)) << state.relapses
-    )
+    return _first_patience(state) << state.relapses
+
+
+@inlined
+def _relapses(state: Record, field: int) -> int:
+    """A fault that has come back must stay away for longer than it did, if that can be awaited."""
+    pause, longest = state.seen - state.last_shown, _first_patience(state) << _MOST_RELAPSES
+    if not state.last_shown or state.interval * _LEAST_PATIENCE >= _PATIENCE_SECONDS:
+        return 0
+    if field == state.last_field and pause < longest:
+        return min(max(state.relapses + 1, 3 * pause // longest + 1), _MOST_RELAPSES)
+    hurried = state.interval * _MOST_PATIENCE < _PATIENCE_SECONDS
+    soon = hurried and pause < 2 * _patience(state)
+    return min(state.relapses + 1, _MOST_RELAPSES) if soon else 0
 
 
 @inlined
@@ -119,15 +138,12 @@ def _has_lasted(state: Record, incident: Record) -> bool:
 
 @kernel
 def _open(state: Record, runs: Runs, verdicts: Verdicts, row: int) -> None:
-    soon = state.last_shown > 0 and state.seen - state.last_shown < 2 * _patience(state)
-    hurried = state.interval * _MOST_PATIENCE < _PATIENCE_SECONDS
-    state.relapses = min(state.relapses + 1, 2) if soon and hurried else 0
     incident = state.each[state.count]
     state.count += 1
     incident.opened = incident.last_flagged = incident.last_shown = incident.last_heard = state.seen
     incident.opened_at, incident.flags, incident.settled = runs.times[row], 1, False
     incident.reason, incident.score = verdicts.reason[row], verdicts.score[row]
-    incident.readings, incident.untold = 0, False
+    incident.readings, incident.named, incident.untold, incident.is_part = 0, 0, False, False
     incident.kind = KIND_OF_REASON[incident.reason]
     faults.note_cause(incident.fault, verdicts, row)
     faults.note_flag(incident.fault, runs, verdicts, row)
@@ -143,6 +159,29 @@ def _remove(state: Record, place: int) -> None:
         state.count - place - 1,
     )
     state.count -= 1
+
+
+@kernel
+def _make_room(state: Record, of_parts: bool) -> bool:
+    for place in range(MOST_OPEN):
+        spare = state.each[place]
+        if state.count == MOST_OPEN and spare.settled and spare.is_part == of_parts:
+            _remove(state, place)
+    return state.count < MOST_OPEN
+
+
+@inlined
+def _is_part_of(part: Record, incident: Record) -> bool:
+    return part.is_part and part.opened == incident.opened
+
+
+@kernel
+def _whole(state: Record, place: int) -> int:
+    """The place of the incident that a place belongs to."""
+    for other in range(place):
+        if _is_part_of(state.each[place], state.each[other]):
+            return other
+    return place
 
 
 @kernel
@@ -165,33 +204,59 @@ def _is_better_cause(incident: Record, verdicts: Verdicts, row: int) -> bool:
 
 @kernel
 def _continue(state: Record, incident: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
-    """Take in a flagged event. Returns whether there is news to announce."""
-    reason, score, fault = verdicts.reason[row], verdicts.score[row], incident.fault
-    began, kind = state.seen - verdicts.span[row] + 1, incident.kind
-    returning = faults.is_returning(fault, runs, verdicts, row)
+    """Take in a flagged event. Returns whether it is more than an echo of what is known."""
+    began, fault = state.seen - verdicts.span[row] + 1, incident.fault
     if began <= incident.last_shown + 1 and verdicts.span[row] > 1 and fault.calm:
-        faults.note_calm(fault, runs, verdicts, row)  # an echo of what is already known
+        faults.note_calm(fault, runs, verdicts, row)
         return False
     incident.flags = min(incident.flags + 1, _COLLECTIVE_FLAGS)
     incident.last_flagged = incident.last_shown = state.seen
-    worse = score > _MUCH_WORSE * incident.score and not returning
     # While a fault shows, its first expectation stands: by now the detector may expect the fault.
     elsewhere = fault.calm >= _LEAST_PATIENCE and verdicts.blame[row].argmax() != fault.field
     if elsewhere or _is_better_cause(incident, verdicts, row):
         faults.note_cause(fault, verdicts, row)
     faults.note_flag(fault, runs, verdicts, row)
+    return True
+
+
+@kernel
+def _has_news(
+    state: Record, incident: Record, verdicts: Verdicts, row: int, returning: bool
+) -> bool:
+    reason, score, kind = verdicts.reason[row], verdicts.score[row], incident.kind
+    worse = score > _MUCH_WORSE * incident.score and not returning
     if KIND_OF_REASON[reason] == COLLECTIVE:
         lasting = state.seen - incident.opened >= _COLLECTIVE_FLAGS or verdicts.span[row] == 1
     else:
         lasting = incident.flags == _COLLECTIVE_FLAGS and not _STAYS_CONTEXTUAL[reason]
     if lasting and not (_STAYS_CONTEXTUAL[incident.reason] and KIND_OF_REASON[reason] != POINT):
         kind = kind if returning else COLLECTIVE
-    stuck = reason == Reason.STUCK.value and incident.reason != reason
-    if not (stuck or worse or kind != incident.kind):
+    plainer = faults.is_plain_fact(reason) and incident.reason not in (reason, Reason.STUCK.value)
+    plainer &= not reason == incident.fault.cause == Reason.LIMIT.value  # its opening said so
+    if not (plainer or worse or kind != incident.kind):
         return False
-    incident.kind, incident.reason = COLLECTIVE if stuck else kind, reason
+    incident.kind, incident.reason = COLLECTIVE if reason == Reason.STUCK.value else kind, reason
     incident.score = max(score, incident.score)
     return True
+
+
+@kernel
+def _joins(incident: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
+    """Has a further field failed? Once the first is back, it may only be following that home."""
+    field, fault = verdicts.blame[row].argmax(), incident.fault
+    if incident.settled or field == fault.field or incident.named & faults.bit_of(field):
+        return False
+    is_fresh = verdicts.span[row] <= BRIEF and incident.readings < _SHARED_ECHO
+    may_follow = faults.is_over(fault, runs, verdicts, row) and not is_fresh
+    return faults.is_in_itself(verdicts, row) and not may_follow
+
+
+@kernel
+def _add_part(state: Record, opened: int, runs: Runs, verdicts: Verdicts, row: int) -> None:
+    if _make_room(state, False):
+        _open(state, runs, verdicts, row)
+        part = state.each[state.count - 1]
+        part.opened, part.settled, part.is_part = opened, True, True
 
 
 @kernel
@@ -213,6 +278,20 @@ def _ending(state: Record, incident: Record, settle: bool) -> int:
     return Change.NONE.value
 
 
+@kernel
+def _ending_of_all(state: Record, incident: Record, settle: bool) -> int:
+    """An incident has not recovered until its parts have. One that never does gives its ending."""
+    ending = _ending(state, incident, settle)
+    for place in range(state.count):
+        part = state.each[place]
+        if ending == Change.RECOVERED.value and _is_part_of(part, incident):
+            ending = _ending(state, part, settle)
+            if ending > Change.RECOVERED.value:
+                incident.fault = part.fault
+                pass_course(incident.course, part.course)
+    return ending
+
+
 @inlined
 def _is_echo(state: Record, since: int, field: int, verdicts: Verdicts, row: int) -> bool:
     """Is a stretch strange only because it holds a fault in `field` that was last seen then?"""
@@ -222,11 +301,22 @@ def _is_echo(state: Record, since: int, field: int, verdicts: Verdicts, row: int
 
 
 @kernel
+def _is_aftermath(state: Record, ended: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
+    """Is an event flagged only because the detector has yet to learn how a fault ended?"""
+    if ENDS_BY[ended.fault.cause] == ENDS_BY_MOVING:
+        is_soon = state.seen - ended.last_flagged <= _patience(state)
+        return is_soon and faults.is_way_home(ended.fault, runs, verdicts, row)
+    return faults.is_settling(ended.fault, runs, verdicts, row)
+
+
+@kernel
 def _claims(state: Record, incident: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
     fault, patience = incident.fault, _patience(state)
-    if incident.settled:
-        return faults.is_settling(fault, runs, verdicts, row)
+    if incident.settled and not incident.is_part:
+        return _is_aftermath(state, incident, runs, verdicts, row)
     known = faults.accounts_for(fault, runs, verdicts, row)
+    if faults.overshoots(fault, verdicts, row):
+        return False
     if state.seen - incident.last_flagged <= patience:  # unless it is over, and this is worse
         over = fault.calm >= max(_LEAST_PATIENCE, patience // 2) and not fault.wavers
         return known or not over or verdicts.score[row] < max(incident.score, _MUCH_WORSE)
@@ -250,8 +340,47 @@ def _owner(state: Record, runs: Runs, verdicts: Verdicts, row: int) -> int:
                 verdicts.reason[row] == Reason.LIMIT.value
             ):
                 return place
-            owner = place
+            owner = _whole(state, place)
     return owner
+
+
+@kernel
+def _take_flag(
+    state: Record, place: int, runs: Runs, verdicts: Verdicts, row: int
+) -> tuple[bool, bool]:
+    """Give a flagged event to its owner. Is it news, and does it count in the incident's course?"""
+    owner, incident = state.each[place], state.each[_whole(state, place)]
+    homeward = faults.is_way_home(owner.fault, runs, verdicts, row)
+    returning = faults.is_returning(owner.fault, runs, verdicts, row)
+    if not _continue(state, owner, runs, verdicts, row):
+        return False, False
+    if owner.is_part:
+        incident.flags = min(incident.flags + 1, _COLLECTIVE_FLAGS)
+        incident.last_flagged = state.seen
+    return not homeward and _has_news(state, incident, verdicts, row, returning), not homeward
+
+
+@kernel
+def _advance(
+    state: Record, incident: Record, runs: Runs, verdicts: Verdicts, row: int, is_owner: bool
+) -> None:
+    fault = incident.fault
+    if not isnan(runs.values[row, fault.field]):
+        incident.last_heard, incident.readings = state.seen, incident.readings + 1
+    if not is_owner and faults.note_calm(fault, runs, verdicts, row):
+        incident.last_shown = state.seen
+    if state.relapses and fault.calm >= _first_patience(state):  # bouts are no lasting change
+        incident.readings, incident.opened_at = 0, state.time
+
+
+@kernel
+def _join(state: Record, place: int, runs: Runs, verdicts: Verdicts, row: int) -> None:
+    """Follow a further field, and tell of it unless it was blamed from the start."""
+    incident, bit = state.each[place], faults.bit_of(verdicts.blame[row].argmax())
+    at_onset = state.seen - incident.opened < _COLLECTIVE_FLAGS
+    incident.untold |= not (at_onset and incident.fault.involved & bit)
+    incident.named |= bit
+    _add_part(state, incident.opened, runs, verdicts, row)
 
 
 @kernel
@@ -259,63 +388,92 @@ def _follow(
     state: Record, runs: Runs, verdicts: Verdicts, row: int, settle: bool
 ) -> tuple[int, int]:
     """What an event changes, and in which place. One change at a time: the others can wait."""
-    owner, change, changed = -1, Change.NONE.value, 0
-    if verdicts.score[row] > 1:
+    for place in range(state.count):  # a young key may lose a field
+        fault = state.each[place].fault
+        fault.field = min(fault.field, runs.values.shape[1] - 1)
+    owner = _owner(state, runs, verdicts, row) if verdicts.score[row] > 1 else -1
+    if owner == state.count:
+        if state.last_shown and _is_echo(state, state.last_shown, state.last_field, verdicts, row):
+            owner = -1
+        elif _make_room(state, False) or _make_room(state, True):
+            state.relapses = _relapses(state, verdicts.blame[row].argmax())
+            _open(state, runs, verdicts, row)
+            return Change.OPEN.value, state.count - 1
+        else:
+            owner, state.each[MOST_OPEN - 1].score = MOST_OPEN - 1, 0.0  # told as an update
+    elif owner >= 0 and _joins(state.each[owner], runs, verdicts, row):
+        _join(state, owner, runs, verdicts, row)
         owner = _owner(state, runs, verdicts, row)
-        if owner == state.count:
-            if state.last_shown and _is_echo(
-                state, state.last_shown, state.last_field, verdicts, row
-            ):
-                owner = -1
-            else:
-                for place in range(state.count - 1, -1, -1):
-                    if state.count == MOST_OPEN and state.each[place].settled:
-                        _remove(state, place)
-                if state.count < MOST_OPEN:
-                    _open(state, runs, verdicts, row)
-                    return Change.OPEN.value, state.count - 1
-                owner, state.each[MOST_OPEN - 1].score = MOST_OPEN - 1, 0.0  # told as an update
+    flagged = -1
+    if owner >= 0 and (state.each[owner].is_part or not state.each[owner].settled):
+        news, counts = _take_flag(state, owner, runs, verdicts, row)
+        state.each[_whole(state, owner)].untold |= news
+        flagged = _whole(state, owner) if counts else -1
+    else:
+        owner = -1
     for place in range(state.count):
-        incident, news = state.each[place], False
-        fault = incident.fault
-        fault.field = min(fault.field, runs.values.shape[1] - 1)  # a young key may lose a field
-        if not isnan(runs.values[row, fault.field]):
-            incident.last_heard, incident.readings = state.seen, incident.readings + 1
-        if place == owner and not incident.settled:
-            news = _continue(state, incident, runs, verdicts, row)
-        elif faults.note_calm(fault, runs, verdicts, row):
-            incident.last_shown = state.seen
-        if incident.settled:
-            continue
-        size = faults.present_size(fault) if incident.last_shown == state.seen else 0.0
-        own = incident.last_flagged == state.seen
-        news |= follow_course(incident.course, runs, verdicts, row, False, own, size)
-        if size and not own and incident.course.field == fault.field:
-            faults.note_expected(fault, incident.course.latest)
-        incident.untold |= news
-        if change == Change.NONE.value or (incident.untold and change != Change.UPDATE.value):
-            found = Change.UPDATE.value if incident.untold else _ending(state, incident, settle)
-            change, changed = (found, place) if found else (change, changed)
-            incident.untold = False
-    return change, changed
+        incident = state.each[place]
+        _advance(state, incident, runs, verdicts, row, place == owner)
+        if incident.is_part or not incident.settled:
+            own = place == flagged or (place == owner and flagged >= 0)
+            _follow_course(state, incident, runs, verdicts, row, own)
+    return _next_change(state, settle)
+
+
+@kernel
+def _follow_course(
+    state: Record, incident: Record, runs: Runs, verdicts: Verdicts, row: int, flagged: bool
+) -> None:
+    fault = incident.fault
+    size = faults.present_size(fault) if incident.last_shown == state.seen else 0.0
+    incident.untold |= follow_course(incident.course, runs, verdicts, row, False, flagged, size)
+    if size and not flagged and incident.course.field == fault.field:
+        faults.note_expected(fault, incident.course.latest)
+
+
+@kernel
+def _next_change(state: Record, settle: bool) -> tuple[int, int]:
+    for place in range(state.count):
+        if state.each[place].untold and not state.each[place].settled:
+            state.each[place].untold = False
+            return Change.UPDATE.value, place
+    for place in range(state.count):
+        if not state.each[place].settled:
+            ending = _ending_of_all(state, state.each[place], settle)
+            if ending:
+                return ending, place
+    return Change.NONE.value, 0
 
 
 @kernel
 def _tidy(state: Record, change: int, place: int) -> None:
-    """Drop an incident that has ended. One that lasted stays as long again, while that sinks in."""
+    """Drop what has ended. A change of level stays as long again, while its end sinks in."""
     if change > Change.UPDATE.value:
         ended = state.each[place]
-        if ended.last_shown > state.last_shown:
-            state.last_shown, state.last_field = ended.last_shown, ended.fault.field
-        ended.fault.undone = change == Change.RECOVERED.value
-        ended.settled, ended.last_flagged = True, state.seen
-        lasted = ended.readings >= _SINKS_IN and ENDS_BY[ended.fault.cause] == ENDS_BY_LEVEL
-        if change != Change.NEW_BASELINE.value and not (lasted and ended.fault.undone):
-            _remove(state, place)
+        for other in range(state.count - 1, place - 1, -1):
+            if other == place or _is_part_of(state.each[other], ended):
+                _end(state, other, change)
     for place in range(state.count - 1, -1, -1):
         incident = state.each[place]
-        if incident.settled and state.seen > 2 * incident.last_flagged - incident.opened:
+        if incident.is_part:
+            if _ending(state, incident, False) == Change.RECOVERED.value:
+                state.each[_whole(state, place)].named &= ~faults.bit_of(incident.fault.field)
+                _end(state, place, Change.RECOVERED.value)
+        elif incident.settled and state.seen > 2 * incident.last_flagged - incident.opened:
             _remove(state, place)
+
+
+@kernel
+def _end(state: Record, place: int, change: int) -> None:
+    ended = state.each[place]
+    fault = ended.fault
+    if ended.last_shown > state.last_shown:
+        state.last_shown, state.last_field = ended.last_shown, fault.field
+    fault.undone = change == Change.RECOVERED.value
+    ended.settled, ended.is_part, ended.last_flagged = True, False, state.seen
+    of_level = ENDS_BY[fault.cause] == ENDS_BY_LEVEL or faults.is_plain_fact(fault.cause)
+    if change != Change.NEW_BASELINE.value and not (of_level and fault.undone):
+        _remove(state, place)
 
 
 @kernel

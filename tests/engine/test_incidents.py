@@ -1,0 +1,115 @@
+"""Which incident a flagged event belongs to, what is news, and when all of it is over."""
+
+import numpy as np
+import pytest
+
+from tests.events import START, batch_of, engine_of, noise
+
+ROWS, ONSET = np.arange(6000), 3000
+LIMIT = {"x": {"max": 80}}
+SHORT_MEMORY = [{"type": "mad", "window": 256}]
+
+
+def alerts_of(values, detector="auto", step=60.0, **settings):
+    batch = batch_of(values, times=START + step * ROWS)
+    alerts = engine_of(detector, **settings).process(batch)
+    return [alert for alert in alerts if alert.source.offset >= ONSET]
+
+
+def during(first, length, ramp=0):
+    start = ONSET + first
+    return np.interp(
+        ROWS, [start - 1, start, start + length - 1, start + length + ramp], [0, 1, 1, 0]
+    )
+
+
+def fields(**faults):
+    return {name: noise(len(ROWS), n) + fault for n, (name, fault) in enumerate(faults.items())}
+
+
+def story(alerts):
+    return [alert.outcome or alert.status for alert in alerts if alert.status != "update"]
+
+
+def told_of(name, alerts):
+    return [a.source.offset for a in alerts if a.summary.startswith(name) and not a.outcome]
+
+
+@pytest.mark.parametrize("detector", ["auto", SHORT_MEMORY])
+@pytest.mark.parametrize("length", [5, 300, 2000])
+@pytest.mark.parametrize("ramp", [0, 10])
+@pytest.mark.parametrize("others", [{}, {"y": 0, "z": 0}])
+def test_the_way_home_from_a_broken_limit_is_no_news(detector, length, ramp, others):
+    alerts = alerts_of(fields(x=60 * during(0, length, ramp), **others), detector, field=LIMIT)
+    assert story(alerts) == ["open", "recovered"]
+    assert {alert.reason for alert in alerts} == {"limit"}
+    assert alerts[-1].peak < 1.5
+
+
+def test_the_way_home_from_a_stuck_sensor_is_no_news():
+    values = noise(len(ROWS)) + 40 * np.sin(ROWS / 130)
+    values[ONSET : ONSET + 300] = values[ONSET]
+    alerts = alerts_of(values, step=5.0)
+    assert story(alerts) == ["open", "recovered"]
+    assert {alert.reason for alert in alerts} == {"stuck"}
+
+
+def test_a_fall_far_past_home_after_a_broken_limit_is_a_fault_of_its_own():
+    alerts = alerts_of(fields(x=60 * during(0, 3) - 45 * during(3, 200)), "mad", field=LIMIT)
+    first, second = (alert for alert in alerts if alert.status == "open")
+    assert (first.reason, second.reason, second.source.offset) == ("limit", "extreme", ONSET + 3)
+    assert alerts[-1].incident == second.incident and alerts[-1].source.offset > ONSET + 203
+
+
+def test_a_fault_that_goes_on_to_break_a_limit_says_so():
+    values = fields(x=25 * during(0, 60) + 15 * during(40, 20))
+    alerts = alerts_of(values, "mad", field=LIMIT)
+    assert story(alerts) == ["open", "recovered"]
+    assert [a.source.offset for a in alerts[:-1] if a.reason == "limit"] == [ONSET + 40]
+
+
+@pytest.mark.parametrize("detector", ["auto", "mad"])
+def test_a_second_field_that_fails_meanwhile_is_named(detector):
+    alerts = alerts_of(fields(x=20 * during(0, 200), y=50 * during(30, 20)), detector)
+    assert story(alerts) == ["open", "recovered"]
+    assert ONSET + 30 <= told_of("y", alerts)[0] < ONSET + 50
+
+
+@pytest.mark.parametrize(("length", "outcome"), [(900, "recovered"), (2900, "new_baseline")])
+def test_an_incident_lasts_while_a_second_field_is_faulty_though_unflagged(length, outcome):
+    alerts = alerts_of(fields(x=20 * during(0, 400), y=50 * during(30, length)), SHORT_MEMORY)
+    assert story(alerts)[:2] == ["open", outcome]
+    ending = next(alert for alert in alerts if alert.outcome)
+    assert ending.source.offset > ONSET + 930 and ending.summary.startswith("y")
+
+
+def test_a_fault_that_strikes_fields_together_is_one_incident():
+    fault = 30 * during(0, 40)
+    alerts = alerts_of(fields(**dict.fromkeys("vwxyz", fault)), "mad")
+    assert story(alerts) == ["open", "recovered"]
+    assert alerts[-1].source.offset < ONSET + 70
+
+
+def test_a_restore_changes_nothing_while_two_fields_are_followed():
+    values = fields(x=20 * during(0, 400), y=50 * during(30, 900))
+    batch, before, after = batch_of(values), engine_of(SHORT_MEMORY), engine_of(SHORT_MEMORY)
+    alerts = before.process(batch.take(slice(ONSET + 300)))
+    after.load(0, before.save(0))
+    alerts += after.process(batch.take(slice(ONSET + 300, None)))
+    assert alerts == engine_of(SHORT_MEMORY).process(batch)
+
+
+@pytest.mark.parametrize(("step", "pause"), [(60.0, 70), (600.0, 15), (600.0, 35)])
+def test_a_fault_that_has_come_back_is_one_incident_from_then_on(step, pause):
+    bouts = during(0, 8 * (pause + 2)) * ((ROWS - ONSET) % (pause + 2) < 2)
+    alerts = alerts_of(fields(x=40 * bouts), "mad", step)
+    assert story(alerts) == ["open", "recovered"] * 2
+    assert alerts[1].source.offset < ONSET + 30
+    assert alerts[-1].source.offset > np.flatnonzero(bouts)[-1]
+
+
+def test_bouts_are_no_new_baseline():
+    bouts = during(0, 2000) * ((ROWS - ONSET) % 90 < 15)
+    alerts = alerts_of(fields(x=40 * bouts), "mad")
+    assert story(alerts) == ["open", "recovered"] * 2
+    assert alerts[-1].source.offset > np.flatnonzero(bouts)[-1]
