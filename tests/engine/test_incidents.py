@@ -46,6 +46,15 @@ def test_the_way_home_from_a_broken_limit_is_no_news(detector, length, ramp, oth
     assert alerts[-1].peak < 1.5
 
 
+@pytest.mark.parametrize("detector", ["auto", SHORT_MEMORY])
+def test_a_field_that_comes_home_with_a_broken_limit_is_no_news(detector):
+    fault = during(0, 1000)
+    alerts = alerts_of(fields(x=35 * fault, y=200 * fault), detector, field=LIMIT)
+    own = [alert for alert in alerts if alert.incident == alerts[0].incident]
+    assert story(own) == ["open", "recovered"]
+    assert own[-2].source.offset < ONSET + 1000 < own[-1].source.offset < ONSET + 1300
+
+
 def test_the_way_home_from_a_stuck_sensor_is_no_news():
     values = noise(len(ROWS)) + 40 * np.sin(ROWS / 130)
     values[ONSET : ONSET + 300] = values[ONSET]

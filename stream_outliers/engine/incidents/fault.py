@@ -256,6 +256,15 @@ def is_way_home(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool
 
 
 @kernel
+def follows_home(fault: Record, verdicts: Verdicts, row: int) -> bool:
+    """A broken limit hides the fields that went with it, and their return is the first sign."""
+    is_other = verdicts.blame[row].argmax() != fault.field
+    return (
+        is_other and fault.cause == Reason.LIMIT.value and not is_plain_fact(verdicts.reason[row])
+    )
+
+
+@kernel
 def is_returning(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
     """The way back from a fault is as sudden as the way there, but makes nothing worse."""
     if ENDS_BY[fault.cause] != ENDS_BY_LEVEL or verdicts.blame[row].argmax() != fault.field:

@@ -351,6 +351,9 @@ def _take_flag(
     """Give a flagged event to its owner. Is it news, and does it count in the incident's course?"""
     owner, incident = state.each[place], state.each[_whole(state, place)]
     homeward = faults.is_way_home(owner.fault, runs, verdicts, row)
+    homeward |= owner.fault.calm < _LEAST_PATIENCE and faults.follows_home(
+        owner.fault, verdicts, row
+    )
     returning = faults.is_returning(owner.fault, runs, verdicts, row)
     if not _continue(state, owner, runs, verdicts, row):
         return False, False
