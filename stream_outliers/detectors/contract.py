@@ -23,6 +23,7 @@ AT_REST = 64  # it often runs, and now does not
 WILD = 128  # its tails are heavy, and this is a lone value in one of them
 OVERSTAYS = 256  # it has rested, or run, for longer than usual
 ADOPTED = 512  # its fault has lasted, and is what is expected from now on
+STRAYS = 1024  # set by the engine: its value would alert if no other field were more to blame
 
 
 class Runs(NamedTuple):

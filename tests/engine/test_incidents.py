@@ -95,8 +95,27 @@ def test_an_incident_lasts_while_a_second_field_is_faulty_though_unflagged(lengt
 def test_a_fault_that_strikes_fields_together_is_one_incident():
     fault = 30 * during(0, 40)
     alerts = alerts_of(fields(**dict.fromkeys("vwxyz", fault)), "mad")
-    assert story(alerts) == ["open", "recovered"]
+    assert [alert.outcome or alert.status for alert in alerts] == ["open", "update", "recovered"]
     assert alerts[-1].source.offset < ONSET + 70
+
+
+@pytest.mark.parametrize("detector", ["auto", "mad"])
+@pytest.mark.parametrize("settings", [{}, {"field": LIMIT}])
+def test_a_field_is_named_though_a_worse_one_or_a_limit_has_the_verdict(detector, settings):
+    values = fields(x=200 * during(0, 200), y=20 * during(30, 20))
+    alerts = alerts_of(values, detector, **settings)
+    assert story(alerts) == ["open", "recovered"]
+    assert ONSET + 30 <= told_of("y", alerts)[0] < ONSET + 50
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"mute": [{"fields": "y"}], "field": LIMIT}, {"field": LIMIT | {"y": {"min_change": 30}}}],
+)
+def test_a_muted_or_excused_field_is_not_named(settings):
+    values = fields(x=200 * during(0, 200), y=20 * during(30, 100))
+    alerts = alerts_of(values, "mad", **settings)
+    assert story(alerts) == ["open", "recovered"] and not told_of("y", alerts)
 
 
 def test_a_restore_changes_nothing_while_two_fields_are_followed():

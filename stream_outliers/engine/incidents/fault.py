@@ -194,6 +194,19 @@ def bit_of(field: int) -> int:
 
 
 @kernel
+def pass_verdict(runs: Runs, verdicts: Verdicts, row: int, field: int) -> None:
+    """Have a verdict tell of another field, whose value is outside its expected range."""
+    blame, detail = verdicts.blame[row], verdicts.detail[row]
+    if not (verdicts.reason[row] == Reason.LIMIT.value and blame[field] > 0):
+        verdicts.reason[row] = Reason.EXTREME.value
+    blame[field] = 1.001 * blame[blame.argmax()]
+    detail[0] = runs.values[row, field]
+    detail[1], detail[2] = verdicts.low[row, field], verdicts.high[row, field]
+    verdicts.span[row], verdicts.size[row] = 1, 0.0
+    verdicts.usual[row] = verdicts.rest[row] = nan
+
+
+@kernel
 def is_in_itself(verdicts: Verdicts, row: int) -> bool:
     """Is the most blamed field at fault, rather than upset by another or on its way home?"""
     reason, condition = verdicts.reason[row], verdicts.condition[row, verdicts.blame[row].argmax()]

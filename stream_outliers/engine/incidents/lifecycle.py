@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_outliers.arrays import Ints, Record
-from stream_outliers.detectors.contract import BRIEF, Runs, Verdicts
+from stream_outliers.detectors.contract import BRIEF, STRAYS, Runs, Verdicts
 from stream_outliers.detectors.reasons import (
     COLLECTIVE,
     ENDS_BY,
@@ -387,6 +387,26 @@ def _join(state: Record, place: int, runs: Runs, verdicts: Verdicts, row: int) -
 
 
 @kernel
+def _join_strays(state: Record, place: int, runs: Runs, verdicts: Verdicts, row: int) -> None:
+    """Join the fields that a worse one, or a broken limit, keeps out of the verdict."""
+    opened = state.each[place].opened
+    if state.each[place].settled or faults.is_over(state.each[place].fault, runs, verdicts, row):
+        return
+    for field in range(runs.values.shape[1]):
+        is_new = verdicts.condition[row, field] & STRAYS != 0
+        for other in range(state.count):  # a join can move them
+            each = state.each[other]
+            is_new &= each.fault.field != field or (each.settled and not each.is_part)
+            place = other if each.opened == opened and not each.settled else place
+        incident = state.each[place]
+        if not is_new or incident.named & faults.bit_of(field):
+            continue
+        if field != verdicts.blame[row].argmax():
+            faults.pass_verdict(runs, verdicts, row, field)
+        _join(state, place, runs, verdicts, row)
+
+
+@kernel
 def _follow(
     state: Record, runs: Runs, verdicts: Verdicts, row: int, settle: bool
 ) -> tuple[int, int]:
@@ -404,9 +424,12 @@ def _follow(
             return Change.OPEN.value, state.count - 1
         else:
             owner, state.each[MOST_OPEN - 1].score = MOST_OPEN - 1, 0.0  # told as an update
-    elif owner >= 0 and _joins(state.each[owner], runs, verdicts, row):
-        _join(state, owner, runs, verdicts, row)
-        owner = _owner(state, runs, verdicts, row)
+    elif owner >= 0:
+        if _joins(state.each[owner], runs, verdicts, row):
+            _join(state, owner, runs, verdicts, row)
+            owner = _owner(state, runs, verdicts, row)
+        _join_strays(state, _whole(state, owner), runs, verdicts, row)
+        owner = min(_owner(state, runs, verdicts, row), state.count - 1)
     flagged = -1
     if owner >= 0 and (state.each[owner].is_part or not state.each[owner].settled):
         news, counts = _take_flag(state, owner, runs, verdicts, row)

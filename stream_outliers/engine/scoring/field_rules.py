@@ -4,7 +4,7 @@ import numpy as np
 
 from stream_outliers.arrays import Ints, Record
 from stream_outliers.detectors.calibration import MAX_SCORE
-from stream_outliers.detectors.contract import Runs, Verdicts
+from stream_outliers.detectors.contract import STRAYS, Runs, Verdicts
 from stream_outliers.detectors.reasons import (
     BY_MEASURED,
     BY_NOTHING,
@@ -34,7 +34,11 @@ def _is_excused(rule: Record, verdicts: Verdicts, row: int, index: int, value: f
         value, low, high = verdicts.detail[row, 0], verdicts.detail[row, 1], verdicts.detail[row, 2]
     elif direction == BY_TOTAL:
         value, low, high = verdicts.detail[row, 0], verdicts.usual[row], verdicts.usual[row]
-    change = value - (low + high) / 2
+    return _is_slight(rule, value - (low + high) / 2)
+
+
+@kernel
+def _is_slight(rule: Record, change: float) -> bool:
     return change * rule.direction < 0 or abs(change) < rule.min_change
 
 
@@ -68,6 +72,25 @@ def excuse_changes(
 
 
 @kernel
+def mark_strays(rules: np.ndarray, numbers: Ints, runs: Runs, verdicts: Verdicts) -> None:
+    """A verdict is about one field, so note which others of a flagged event are as clearly off."""
+    for run in range(len(runs.states)):
+        for row in range(runs.starts[run], runs.starts[run + 1]):
+            # A broken relation upsets the ranges of healthy fields too.
+            if not verdicts.score[row] > 1 or verdicts.reason[row] == Reason.RELATION.value:
+                continue
+            blame = verdicts.blame[row]
+            at_line = blame[blame.argmax()] / verdicts.score[row] ** 2
+            for index in range(len(blame)):
+                low, high = verdicts.low[row, index], verdicts.high[row, index]
+                value = runs.values[row, index]
+                if blame[index] > at_line and (value < low or value > high):
+                    rule, change = rules[numbers[run, index]], value - (low + high) / 2
+                    if not _is_slight(rule, change):
+                        verdicts.condition[row, index] |= STRAYS
+
+
+@kernel
 def _describe_value(runs: Runs, verdicts: Verdicts, row: int) -> None:
     lead = verdicts.blame[row].argmax()
     verdicts.usual[row] = verdicts.rest[row] = np.nan
@@ -94,6 +117,7 @@ def enforce_limits(rules: np.ndarray, numbers: Ints, runs: Runs, verdicts: Verdi
                 scale = rule.max - rule.min if np.isfinite(rule.max - rule.min) else abs(limit)
                 excess = abs(value - limit) / (scale if scale > 0 else 1.0)
                 verdicts.blame[row, index] = min(max(excess, 1e-3), MAX_SCORE)
+                verdicts.condition[row, index] |= STRAYS
                 worst = max(worst, verdicts.blame[row, index])
                 # An alert's range is finite, so an open side mirrors the excess.
                 slack = max(scale, abs(value - limit))

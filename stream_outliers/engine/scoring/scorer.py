@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from stream_outliers.arrays import Ints
-from stream_outliers.detectors.contract import Verdicts, blank_verdicts
+from stream_outliers.detectors.contract import STRAYS, Verdicts, blank_verdicts
 from stream_outliers.detectors.reasons import KIND_OF_REASON, Reason
 from stream_outliers.engine.incidents.course import COURSE, wind_back_course
 from stream_outliers.engine.incidents.explain import Finding
@@ -13,7 +13,12 @@ from stream_outliers.engine.incidents.lifecycle import Transition, follow_incide
 from stream_outliers.engine.keys.fields import ABSENT
 from stream_outliers.engine.scoring import window_notes
 from stream_outliers.engine.scoring.arrivals import Arrivals, PlacedAlert
-from stream_outliers.engine.scoring.field_rules import enforce_limits, excuse_changes, wind_back
+from stream_outliers.engine.scoring.field_rules import (
+    enforce_limits,
+    excuse_changes,
+    mark_strays,
+    wind_back,
+)
 from stream_outliers.engine.scoring.grouper import Group, Grouper
 from stream_outliers.engine.scoring.holding import hold_back
 from stream_outliers.engine.scoring.runs import LEFT_OUT, RESETS, tally
@@ -109,6 +114,8 @@ class Scorer:
             window_notes.add_verdicts(notes, verdicts)
         if state.fields.has_excuses:
             excuse_changes(state.fields.rules, group.numbers, group.runs, verdicts, sensitivity)
+        if notes is None and layout.width > 1 and not detector.standalone_alerts:
+            mark_strays(state.fields.rules, group.numbers, group.runs, verdicts)
         if state.fields.has_limits and index == 0:
             keys = (state.keys.names[slot] for slot in group.slots)
             enforce_limits(*state.fields.limits(group.numbers, keys), group.runs, verdicts)
@@ -116,6 +123,7 @@ class Scorer:
         return verdicts
 
     def _hold_back(self, group: Group, verdicts: Verdicts, rows: Ints, held: Ints) -> None:
+        verdicts.condition[rows] &= ~(STRAYS * (held != 0)).astype(np.uint16)
         causes = zip(*hold_back(group.runs.values, verdicts, rows, held), strict=True)
         self._state.stats.held_back.update((CAUSES[c], Reason(r).label) for c, r in causes)
 
