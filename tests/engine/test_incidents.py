@@ -3,6 +3,10 @@
 import numpy as np
 import pytest
 
+from stream_outliers.detectors.contract import Runs, blank_verdicts
+from stream_outliers.detectors.reasons import Reason
+from stream_outliers.engine.incidents.course import COURSE
+from stream_outliers.engine.incidents.lifecycle import INCIDENTS, Change, follow_incidents
 from tests.events import START, batch_of, engine_of, noise
 
 ROWS, ONSET = np.arange(6000), 3000
@@ -134,6 +138,29 @@ def test_a_fault_that_has_come_back_is_one_incident_from_then_on(step, pause):
     assert story(alerts) == ["open", "recovered"] * 2
     assert alerts[1].source.offset < ONSET + 30
     assert alerts[-1].source.offset > np.flatnonzero(bouts)[-1]
+
+
+def test_a_stretch_that_holds_a_brief_fault_opens_nothing_more_in_another_field():
+    def flagged_at(row, field, score, span):
+        verdicts.score[row], verdicts.span[row], verdicts.blame[row, field] = score, span, 1
+        verdicts.reason[row] = Reason.EXTREME if span == 1 else Reason.LEVEL_SHIFT
+        verdicts.detail[row] = 9, -3, 3
+
+    def openings(span):
+        flagged_at(1018, 1, 6.0, span)
+        state, changes = np.zeros(1, INCIDENTS), np.zeros((len(ROWS), 4), np.int64)
+        where, whole = np.array([state.ctypes.data]), np.array([0, len(ROWS)])
+        runs = Runs(where, whole, values, 60.0 * ROWS, 60.0 * ROWS, ROWS >= 0)
+        count = follow_incidents(runs, 0, verdicts, True, changes, np.zeros(len(ROWS), COURSE))
+        return [row for row, change, *_ in changes[:count] if change == Change.OPEN]
+
+    values, verdicts = (
+        np.c_[noise(len(ROWS), 0, 0), noise(len(ROWS), 1, 0)],
+        blank_verdicts(6000, 2),
+    )
+    verdicts.score[:], verdicts.low[:], verdicts.high[:], values[1000, 0] = 0, -5, 5, 9
+    flagged_at(1000, 0, 2.0, 1)
+    assert (openings(span=24), openings(span=8)) == ([1000], [1000, 1018])
 
 
 def test_bouts_are_no_new_baseline():

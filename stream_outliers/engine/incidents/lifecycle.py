@@ -319,6 +319,7 @@ def _claims(state: Record, incident: Record, runs: Runs, verdicts: Verdicts, row
         return False
     if state.seen - incident.last_flagged <= patience:  # unless it is over, and this is worse
         over = fault.calm >= max(_LEAST_PATIENCE, patience // 2) and not fault.wavers
+        known |= verdicts.span[row] > max(state.seen - incident.last_flagged, BRIEF)  # an echo
         return known or not over or verdicts.score[row] < max(incident.score, _MUCH_WORSE)
     if faults.is_step(verdicts.reason[row]) and faults.is_returning(fault, runs, verdicts, row):
         return True
