@@ -36,10 +36,10 @@ fast = njit(fastmath=True, error_model="numpy", _nrt=False)
 
 class Course(NamedTuple):
     rounds: int = 10  # each finds the bags' highest questions anew
-    steps: int = 1000
+    steps: int = 1800
     bags: int = 128
     rate: float = 0.01
-    ridge: float = 7e-4
+    ridge: float = 5e-4
     blur: float = 0.1  # noise on what the net is told, so that no fine detail can be relied on
     doubt: float = 0.03  # some labels are wrong, so no single one may cost much
 

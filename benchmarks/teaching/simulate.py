@@ -114,6 +114,7 @@ def uneventful(rng: Generator) -> Series:
         lambda: rng.standard_t(rng.uniform(2.5, 5), n),
         lambda: rng.lognormal(0, rng.uniform(0.6, 1.2), n),
         lambda: rng.normal(size=n),
+        lambda: ranging(rng, 80, 400) - np.arange(n) // ranging(rng, 350, 4000),
     )
     values = 1.0 * draws[rng.integers(len(draws))]()
     return _series(values, times if maybe(rng, 0.8) else times * np.nan, np.zeros(n, np.int64))
@@ -124,10 +125,13 @@ def textbook(rng: Generator) -> Series:
     n, period = int(ranging(rng, 1500, 8000)), ranging(rng, 40, 600)
     rows, noise, labels = np.arange(n), rng.normal(size=n), np.zeros(n, np.int64)
     running = healthy.spells(rng, n, ranging(rng, 20, 150, 2), 0.5)
-    style = rng.choice(4, p=[0.4, 0.2, 0.25, 0.15])
+    style, times = rng.choice(4, p=[0.35, 0.3, 0.22, 0.13]), healthy.any_clock(rng, n)
+    if daily := style == 1 and maybe(rng, 0.45):
+        times, interval = healthy.clock(rng, n, (300, 300, 600, 900))
+        period = DAY / interval
     base = (
         0.0 * rows,
-        ranging(rng, 3, 150) * np.sin(2 * np.pi * rows / period),
+        ranging(rng, 3, 30 if daily else 150) * np.sin(2 * np.pi * rows / period),
         ranging(rng, 10, 80) * np.exp(-((rows / period % 1 - 0.5) ** 2) * ranging(rng, 50, 400)),
         ranging(rng, 10, 50) * running,
     )[style]
@@ -153,15 +157,15 @@ def textbook(rng: Generator) -> Series:
         elif style == 3:  # it rests half way
             values[part] = noise[part] + np.ptp(base) * rng.uniform(0.35, 0.65)
         elif kind < 0.65:
-            values[part] += rng.choice([-1, 1]) * (ranging(rng, 2, 5) + 8 * style)
+            values[part] += rng.choice([-1, 1]) * (
+                ranging(rng, 2, 5) + (2.5 if daily else 8) * style
+            )
         else:
             length = max(length, 120)
             part = slice(start, start + length)
             values[part] = base[part] + noise[part] * rng.choice([0.2, 0.3, 2, 3][2 * style :])
         mark(labels, start, length, soon)
-    return _series(
-        values, healthy.any_clock(rng, n), labels, min(first - 1, int(3 * period)) * (style > 0)
-    )
+    return _series(values, times, labels, min(first - 1, int(3 * period)) * (style > 0))
 
 
 def beats(rng: Generator) -> Series:
@@ -462,6 +466,49 @@ def plant(rng: Generator) -> Series:
     return _series(table, healthy.any_clock(rng, n), labels, 200)
 
 
+def _bystander(rng: Generator, n: int, rough: float) -> Floats:
+    if maybe(rng, rough):
+        return _any_signal(rng, n).values
+    rows = np.arange(n)
+    bases = (
+        lambda: 0.0 * rows,
+        lambda: ranging(rng, 1, 50) * healthy.curve(rng, rows / ranging(rng, 100, 1500), 0.1),
+        lambda: ranging(rng, 0.5, 20) * wandering(rng, n, ranging(rng, 10, 1000)),
+        lambda: ranging(rng, 10, 50) * healthy.spells(rng, n, ranging(rng, 20, 150, 2), 0.3),
+    )
+    return bases[rng.choice(4, p=[0.45, 0.3, 0.15, 0.1])]() + rng.normal(size=n)
+
+
+def crowd(rng: Generator) -> Series:
+    """One field's faults among healthy fields. Where any are rough, only lasting ones count."""
+    make = textbook if maybe(rng, 0.5) else _faulty(_any_signal)
+    values, times, labels = (part[:6000] for part in make(rng))
+    n, rough = len(values), rng.choice([0, 0, 0.15, 0.6])
+    others = [_bystander(rng, n, rough) for _ in range(int(ranging(rng, 3, 60)))]
+    for start, end in np.flatnonzero(np.diff(labels == FAULT, prepend=0, append=0)).reshape(-1, 2):
+        if end - start < max(rough, 0.3 * (make is not textbook)) * len(others):
+            labels[start:end] = UNSURE
+    return _series(np.column_stack([values, *others]), times, labels, 300)
+
+
+def twins(rng: Generator) -> Series:
+    """A few fields that measure one thing, so that its faults strike them all alike."""
+    values, times, labels = textbook(rng)
+    errors = rng.normal(size=(len(values), rng.integers(2, 6))) * ranging(rng, 0.1, 0.5)
+    return _series(values + errors, times, labels)
+
+
+def restless(rng: Generator) -> Series:
+    """Many healthy fields with heavy tails, so that one or another is always setting a record."""
+    shape, times = (5000, int(ranging(rng, 4, 50))), healthy.any_clock(rng, 5000)
+    heavy = rng.standard_t(rng.uniform(2.5, 5), shape)
+    table = heavy if maybe(rng, 0.6) else rng.lognormal(0, rng.uniform(0.5, 1.2), shape)
+    table, labels = table if maybe(rng, 0.8) else rng.poisson(np.abs(table)), np.zeros(5000, int)
+    table = np.where(rng.random(shape[1]) < rng.uniform(0.2, 1.5), table, rng.normal(size=shape))
+    _with_outages(rng, table, labels)
+    return _series(table, times, labels, 100)
+
+
 def rig(rng: Generator) -> Series:
     """A short run of a machine, in which some fields change for good, at once or gradually."""
     n, width = rng.integers(700, 2000), int(ranging(rng, 3, 12))
@@ -555,10 +602,10 @@ FAMILIES: dict[str, tuple[Family, int, float]] = {
     "waveform": (_faulty(healthy.waveform), 300, 2.5),
     "telemetry": (_faulty(healthy.telemetry), 200, 1.3),
     "recurring": (recurring, 160, 1.8),
-    "uneventful": (uneventful, 110, 0.15),
+    "uneventful": (uneventful, 125, 0.15),
     "routines": (routines, 400, 4.5),
     "followers": (followers, 300, 1.5),
-    "textbook": (textbook, 320, 2.5),
+    "textbook": (textbook, 360, 2.8),
     "beats": (beats, 160, 0.9),
     "modes": (modes, 130, 1.0),
     "jolted": (jolted, 60, 0.3),
@@ -569,7 +616,10 @@ FAMILIES: dict[str, tuple[Family, int, float]] = {
     "cycling": (cycling, 90, 0.6),
     "failures": (failures, 80, 0.3),
     "plant": (plant, 110, 0.8),
-    "rig": (rig, 220, 1.0),
+    "crowd": (crowd, 300, 3.0),
+    "restless": (restless, 120, 2.0),
+    "twins": (twins, 200, 1.0),
+    "rig": (rig, 220, 1.6),
     "server": (server, 120, 2.0),
 }
 

@@ -153,7 +153,8 @@ MEANINGS = {
         told_as=Reason.SPREAD_CHANGE
     ),
     Reason.SHAPE_CHANGE: _pattern(
-        "follows a pattern that it has not shown before", MISSHAPEN | LONG_MISSHAPEN
+        "follows a pattern that it has not shown before, and is now {value}",
+        MISSHAPEN | LONG_MISSHAPEN,
     ),
     Reason.ERRATIC: _pattern(
         "is erratic, with jitter of {measured} where up to {high} is usual", ROUGHER

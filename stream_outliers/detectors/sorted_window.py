@@ -4,8 +4,10 @@ The caller owns both arrays, of one length and any float type, and the count of 
 The window is `ordered[:min(seen, len(ring))]`.
 """
 
+from math import inf
+
 from stream_outliers.arrays import Reals
-from stream_outliers.jit import choose, kernel, move_items, unsigned
+from stream_outliers.jit import choose, inlined, kernel, move_items, unsigned
 
 
 @kernel
@@ -38,6 +40,18 @@ def slide(ring: Reals, ordered: Reals, seen: int, value: float) -> None:
     target = choose(rising, free, place + 1)
     move_items(ordered, target, choose(rising, free + 1, place), abs(place - free))
     ordered[unsigned(place)] = arriving
+
+
+@inlined
+def slide_few(ring: Reals, ordered: Reals, seen: int, value: float) -> None:
+    """`slide` for a full window of a few values, where one pass costs less than two searches."""
+    slot, below = unsigned(seen) % unsigned(len(ring)), -inf
+    leaving, ring[slot] = ring[slot], value
+    for place in range(len(ring) - 1):
+        kept = choose(ordered[place] < leaving, ordered[place], ordered[place + 1])
+        lesser = kept if kept < value else value
+        ordered[place], below = below if below > lesser else lesser, kept
+    ordered[len(ring) - 1] = below if below > value else value
 
 
 @kernel

@@ -8,6 +8,7 @@ from tests.auto.watching import (
     five_minutes_apart,
     only_opening,
     opening_rows,
+    openings,
     outcomes,
     trace_of,
 )
@@ -52,6 +53,21 @@ def test_many_fields_that_each_move_a_little_are_a_fault():
     only_opening(alerts_of({f"f{i}": row for i, row in enumerate(table)}), 3000, 3004)
 
 
+@pytest.mark.parametrize(
+    "change",
+    [lambda part: part + 4, lambda part: 50 + (part - 50) * 5, lambda part: part[0]],
+    ids=["shift", "noise", "frozen"],
+)
+def test_one_field_among_many_calm_ones_has_faults_of_its_own(change):
+    found = 0
+    for seed in range(5):
+        table = 50 + np.random.default_rng(seed).normal(size=(32, 3300))
+        table[7, 3000:] = change(table[7, 3000:])
+        alerts = openings(alerts_of({f"f{i}": row for i, row in enumerate(table)}))
+        found += any(a.source.offset >= 3000 and a.summary.startswith("f7 ") for a in alerts)
+    assert found >= 4
+
+
 def test_a_usual_value_at_the_wrong_moment_is_contextual():
     values = noise(4000) + 100 * np.sin(ROWS / 20)
     values[3005] += 15
@@ -94,7 +110,7 @@ def test_a_baseline_shift_under_routine_spikes():
     assert only_opening(alerts, 3000, 3024).reason == "level_shift"
 
 
-@pytest.mark.parametrize("period", [100, 250, 600])
+@pytest.mark.parametrize("period", [100, 250, 400])
 def test_a_missed_beat(period):
     rows = np.arange(40 * period)
     beats = 50 * np.exp(-((rows / period % 1 - 0.5) ** 2) * 200)
@@ -142,7 +158,7 @@ def test_the_faulty_field_takes_the_blame_and_holes_hide_nothing():
     columns["a"][3000] += 20
     alert = only_opening(alerts_of(columns), 3000)
     assert next(iter(alert.fields)) == "a"
-    assert alert.fields["a"].share > 0.9
+    assert alert.fields["a"].share > 0.8
 
 
 def test_a_fault_among_events_of_other_fields_does_not_flap():

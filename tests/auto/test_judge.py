@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 
+from benchmarks.quality.series import Series, verdicts_on
 from benchmarks.teaching import descent, lessons, simulate
 from stream_outliers.detectors.auto import judge
+from stream_outliers.detectors.auto.detector import AutoDetector, new_court
 from stream_outliers.detectors.auto.question import QUESTION
 from tests.auto.watching import alerts_of, only_opening, trace_of
 from tests.events import batch_of, engine_of, noise
@@ -74,6 +76,22 @@ def test_so_does_a_gross_miss_of_a_close_forecast_but_not_of_a_loose_one(deaf_ju
     close[3005], loose[3005] = close[3005] + 15, loose[3005] + 15
     assert only_opening(alerts_of(close), 3005).reason == "unexpected"
     assert not alerts_of(loose)
+
+
+def test_and_so_does_a_noisy_field_that_freezes_but_not_one_that_stops(deaf_judge):
+    assert only_opening(alerts_of([*noise(2000), *[50.2] * 80]), 2020, 2070).reason == "stuck"
+    assert not alerts_of([*noise(2000), *[45.0] * 80])
+
+
+def test_the_judge_is_asked_less_about_each_of_many_fields():
+    def questions(width):
+        values, court = np.random.default_rng(0).normal(size=(2000, 32)), new_court(shipped)
+        for part in np.hsplit(values, 32 // width):
+            verdicts_on(Series(part.copy(), np.full(2000, np.nan), None), AutoDetector(court))
+        return court.asked[0]
+
+    shipped = judge.shipped_nets()
+    assert 0 < 4 * questions(32) < questions(1)
 
 
 def test_scores_stop_at_100():

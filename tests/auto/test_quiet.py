@@ -85,8 +85,17 @@ def test_switches_among_other_fields_are_context():
     assert opening_rows(alerts) in ([], [np.argmax(switch)])
 
 
-def test_a_draining_battery_alerts_at_most_for_its_first_step():
-    assert opening_rows(alerts_of(100 - np.arange(9000) // 300)) == [300]
+@pytest.mark.parametrize(("full", "step"), [(100, 1), (3.6, 0.01)])
+@pytest.mark.parametrize("every", [100, 300, 1000, 3000])
+def test_a_draining_battery_is_no_fault(full, step, every):
+    values = full - step * (np.arange(9000) // every)
+    assert not alerts_of(values, five_minutes_apart(9000))
+
+
+def test_many_fields_with_heavy_tails_are_quiet():
+    table = np.random.default_rng(0).standard_t(3, (32, 20_000))
+    rows = opening_rows(alerts_of({f"f{i}": row for i, row in enumerate(table)}))
+    assert sum(row > 750 for row in rows) <= 3
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -168,6 +168,12 @@ def test_shapes_at_three_grains():
         values = smoothed(values)
 
 
+def test_shapes_look_less_often_in_a_wide_event():
+    table = np.random.default_rng(0).normal(size=(1024, 16))
+    narrow, wide = (fields_after(table[:, :width])[0]["shapes"]["looks"] for width in (15, 16))
+    assert list(narrow / wide) == pytest.approx([2, 4, 4], rel=0.2)
+
+
 def test_a_strange_shape_is_no_match_for_itself_while_it_lasts():
     rows = np.arange(6500)
     values = np.where(rows < 5000, np.sin(rows / 5), np.sin(rows / 2)) + noise(6500, level=0) / 100

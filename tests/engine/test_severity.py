@@ -29,7 +29,7 @@ def test_a_spike_is_critical_only_if_it_is_several_ranges_high(detector, height,
 
 @pytest.mark.parametrize("detector", ["auto", "mad", "knn"])
 def test_the_first_step_of_a_constant_field_is_sure_but_not_large(detector):
-    alerts = engine_of(detector).process(every(600, np.repeat([20.0, 20.1], [400, 5])))
+    alerts = engine_of(detector).process(every(600, np.repeat([20.0, 22.0], [400, 5])))
     assert {alert.severity for alert in alerts} == {"warning"}
 
 

@@ -109,6 +109,7 @@ def describe(
         above = view == View.ABOVE.value
         low, high = (profile.lower - other, high) if above else (low, profile.upper + other)
         usual = profile.middle
+        low, high = (low, high) if profile.range else (usual, usual)
     elif view == View.ISOLATED.value:
         ordered = field.sample.ordered[: min(profile.taken, SAMPLES)]
         place = count_below(ordered, value)

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_outliers.arrays import Floats, Ints, Reals, Record
-from stream_outliers.detectors.auto import judge, verdict
+from stream_outliers.detectors.auto import judge, shifts, verdict
 from stream_outliers.detectors.auto.field import FIELD, absorb, observe
 from stream_outliers.detectors.auto.gross import HIGHEST_SCORE, with_gross_rule
 from stream_outliers.detectors.auto.lead_view import plainest_view
-from stream_outliers.detectors.auto.question import QUESTION, ask, weekly_share
-from stream_outliers.detectors.auto.references import take_logs, vectorised
+from stream_outliers.detectors.auto.question import QUESTION, Others, ask, weekly_share
+from stream_outliers.detectors.auto.references import quick_log, take_logs, vectorised
 from stream_outliers.detectors.auto.views import relations, stretches, together
 from stream_outliers.detectors.auto.views.table import OWN_VIEWS, STRIDE, VIEWS
 from stream_outliers.detectors.contract import YOUNG_EVENTS, Detector, Runs, Verdicts
@@ -19,6 +19,7 @@ from stream_outliers.detectors.neighbours.search import Search, new_search
 from stream_outliers.jit import array_at, inlined, kernel, single
 
 ODDS_TO_DOUBLE = 1.5  # the log odds by which a score doubles
+WIDE = 16  # fields, from which the costliest views look less often
 CALM = 0.05  # the score while no view is notable
 
 _UNREST_FADING = 1 - 1 / 32
@@ -54,7 +55,7 @@ def _has_changed(past: Record, lead: int) -> bool:
 def _judge(
     field: Record,
     value: float,
-    others: tuple[int, float, float],
+    others: Others,
     about: tuple[int, int],
     court: Court,
 ) -> float:
@@ -70,7 +71,7 @@ def _judge(
 def _decide(
     field: Record,
     value: float,
-    others: tuple[int, float, float],
+    others: Others,
     about: tuple[int, int],
     learn: bool,
     court: Court,
@@ -78,9 +79,9 @@ def _decide(
     """A field's score, and the view that explains it."""
     case, past = field.case, field.references
     score, lead = CALM, case.lead
-    if case.excess > 0:
+    if case.excess > quick_log(others.width):  # of more fields, one must stand out further
         score = case.score
-        if not (learn and case.lasting and field.seen % (2 * STRIDE)) or _has_changed(past, lead):
+        if not (learn and score and field.seen % (2 * STRIDE)) or _has_changed(past, lead):
             score, lead = _judge(field, value, others, about, court), plainest_view(field)
             if learn:
                 case.score, case.lead = score, lead
@@ -88,24 +89,29 @@ def _decide(
                     past.asked[view] = past.logs[view]
         elif score > 1:
             lead = plainest_view(field)
+    elif learn:
+        case.score = 0.0
     if learn:
         case.lasting = min(case.lasting + 1, 1024) if case.excess > 0 else 0
         if case.sudden > 4 * case.unrest - 1 and case.sudden > 0:
             case.on_schedule = weekly_share(field, value)
         case.unrest = max(_UNREST_FADING * case.unrest, min(case.excess / 4, 3.0)) + 1e-9
-    return with_gross_rule(field, value, score, lead, others[0])
+        shifts.follow(field, value)
+    if shifts.excuses(field, value):
+        return CALM, lead
+    return with_gross_rule(field, value, score, lead, others.width)
 
 
 @inlined
-def _unrest_of(fields: Reals, values: Floats) -> tuple[float, float, float]:
-    """The fields' two greatest excesses, and how often they are notable."""
-    first = second = often = 0.0
+def _unrest_of(fields: Reals, values: Floats) -> tuple[float, float, float, float]:
+    """The fields' two greatest excesses, how often one is notable, and how often any is badly."""
+    first = second = often = badly = 0.0
     for column in range(len(values)):
         case = fields[column].case
-        often += case.often / len(values)
+        often, badly = often + case.often / len(values), badly + case.badly
         if not isnan(values[column]):
             first, second = max(first, case.excess), max(second, min(first, case.excess))
-    return first, second, often
+    return first, second, often, badly
 
 
 @kernel
@@ -117,7 +123,7 @@ def _score_runs(
         fields = array_at(runs.states[run], width, FIELD)
         for row in range(runs.starts[run], runs.starts[run + 1]):
             values, learn, first, second = runs.values[row], runs.learn[row], 0.0, 0.0
-            often = 0.0
+            often = badly = 0.0
             for start in range(0, width if width > 1 else 0, size):
                 at, address = min(start, width - size), runs.states[run] + fields.nbytes
                 part, address = slice(at, at + size), address + start // size * group_bytes
@@ -125,22 +131,26 @@ def _score_runs(
             for column in range(width):
                 field, value = fields[column], values[column]
                 if not isnan(value) and (learn or field.seen):
-                    unbroken = observe(field, value, runs.times[row], runs.local_times[row], learn)
-                    field.case.sudden, field.case.excess = take_logs(field, unbroken)
+                    observe(field, value, runs.times[row], runs.local_times[row], learn)
+            for column in range(width):  # a pass of its own, as vector loads wait for fresh stores
+                field = fields[column]
+                if not isnan(values[column]) and (learn or field.seen):
+                    field.case.sudden, field.case.excess = take_logs(field, learn)
             together.measure(fields, values, learn)
             if width > 1:
-                first, second, often = _unrest_of(fields, values)
+                first, second, often, badly = _unrest_of(fields, values)
             verdicts.score[row] = nan
             for column in range(width):
                 field, value = fields[column], values[column]
                 if isnan(value) or field.seen < YOUNG_EVENTS:
                     verdict.abstain(verdicts, row, column)
                 else:
-                    others = width, second if field.case.excess == first else first, often
+                    excess = second if field.case.excess == first else first
+                    others = Others(width, excess, often, max(badly - field.case.badly, 0.0))
                     score, lead = _decide(field, value, others, (row, column), learn, court)
                     verdict.give(verdicts, row, column, field, value, score, lead)
                 if learn and not isnan(value):
-                    absorb(field, value, search)
+                    absorb(field, value, width >= WIDE, search)
 
 
 class AutoDetector(Detector):

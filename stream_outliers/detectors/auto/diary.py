@@ -81,7 +81,7 @@ def _median(values: Reals) -> float:
 
 
 @inlined
-def _mean_at(diary: Record, half_hour: int) -> float:
+def mean_at(diary: Record, half_hour: int) -> float:
     if not 0 <= diary.latest - half_hour < SLOTS * KEPT_MEANS:
         return nan
     return diary.means[half_hour % SLOTS, half_hour // SLOTS % KEPT_MEANS]
@@ -94,9 +94,9 @@ def _slope(diary: Record, half_hour: int) -> float:
     for back in range(1, 8):
         then = half_hour - back * SLOTS
         before, mean, after = (
-            _mean_at(diary, then - 1),
-            _mean_at(diary, then),
-            _mean_at(diary, then + 1),
+            mean_at(diary, then - 1),
+            mean_at(diary, then),
+            mean_at(diary, then + 1),
         )
         if not isnan(before + mean + after):
             into, out, days = into + mean - before, out + after - mean, days + 1
@@ -109,7 +109,7 @@ def turn_to(diary: Record, page: Record, half_hour: int, sloped: bool) -> None:
     day, slot = divmod(half_hour, SLOTS)
     for place in range(DAYS + WEEKS):
         back = place + 1 if place < DAYS else 7 * (place - DAYS + 1)
-        mean = low = high = _mean_at(diary, half_hour - back * SLOTS)
+        mean = low = high = mean_at(diary, half_hour - back * SLOTS)
         if not isnan(mean):
             page.days += place < DAYS
             page.weeks += place >= DAYS

@@ -3,7 +3,7 @@
 import numpy as np
 
 from stream_outliers.arrays import Record
-from stream_outliers.detectors.auto import references
+from stream_outliers.detectors.auto import references, shifts
 from stream_outliers.detectors.auto.diary import DIARY
 from stream_outliers.detectors.auto.frame import FRAME, is_outgrown, reframe
 from stream_outliers.detectors.auto.history import HISTORY, remember_stride
@@ -31,9 +31,9 @@ CASE = np.dtype(
     [
         *((name, "f8") for name in ("stray", "schedule_error", "wander", "shift")),
         *((name, "f4") for name in ("sudden", "excess", "unrest", "earlier_unrest")),
-        *((name, "f4") for name in ("last_unrest", "often", "lasting", "score")),
+        *((name, "f4") for name in ("last_unrest", "often", "badly", "lasting", "score")),
         ("on_schedule", "f4"),  # the weekly share of the event that began the unrest
-        ("lead", "i4"),
+        ("lead", "i8"),
         ("reaches", "f8", 4),  # of the views that draw the expected range
     ]
 )
@@ -46,6 +46,7 @@ FIELD = np.dtype(
         ("frame", FRAME),
         ("profile", PROFILE),
         ("case", CASE),
+        ("shift", shifts.STATE),
         ("level", level.STATE),
         ("duty", duty.STATE),
         ("together", together.STATE),
@@ -109,11 +110,13 @@ def _learn_habits(field: Record, value: float) -> None:
     )
     case.shift += rate * (min(readings.deviation[View.STEP_16.value], profile.range) - case.shift)
     case.often += (min(case.earlier_unrest, 1) - case.often) / min(field.seen // STRIDE + 32, 512)
+    severe = max(case.earlier_unrest - 2, 0.0)
+    case.badly += (severe - case.badly) / min(field.seen // STRIDE + 32, 512)
     case.earlier_unrest, case.last_unrest = case.last_unrest, case.unrest
 
 
 @kernel
-def _end_stride(field: Record, search: Search) -> None:
+def _end_stride(field: Record, sparing: bool, search: Search) -> None:
     profile = field.profile
     learn_values(profile, field.sample, field.recent[STRIDE:], field.seen)
     if is_outgrown(field.frame, profile.middle, profile.range):
@@ -126,7 +129,7 @@ def _end_stride(field: Record, search: Search) -> None:
     forecast.end_stride(field)
     steps.end_stride(field)
     stretches.end_stride(field, search)
-    shapes.end_stride(field)
+    shapes.end_stride(field, sparing)
     _learn_habits(field, field.recent[-1])
     references.end_stride(field)
     if field.references.filled == 0:
@@ -137,8 +140,8 @@ def _end_stride(field: Record, search: Search) -> None:
 
 
 @inlined
-def observe(field: Record, value: float, time: float, local_time: float, learn: bool) -> int:
-    """Have the views report. Returns how many events in a row they have seen with no gap."""
+def observe(field: Record, value: float, time: float, local_time: float, learn: bool) -> None:
+    """Have the views report."""
     if learn:
         if field.seen == 0:
             _start(field, value)
@@ -149,7 +152,7 @@ def observe(field: Record, value: float, time: float, local_time: float, learn: 
     level.look(field, value)
     calendar.look(field, value, local_time, learn)
     if not learn:
-        return 0
+        return
     forecast.look(field, value)
     forecast.learn(field, value)
     level.learn(field, value)
@@ -159,15 +162,14 @@ def observe(field: Record, value: float, time: float, local_time: float, learn: 
     field.tamed[field.seen % STRIDE] = clip(value, middle, reach) if reach else value
     together.learn(field, value, field.tamed[field.seen % STRIDE])
     calendar.learn(field, value)
-    return field.seen - field.profile.gap_at + 1
 
 
 @inlined
-def absorb(field: Record, value: float, search: Search) -> None:
-    """Make a value, now judged, part of the past that the next are measured against."""
+def absorb(field: Record, value: float, sparing: bool, search: Search) -> None:
+    """Make a value, now judged, part of the past. If `sparing`, the costliest views look less."""
     references.note_peaks(field.references)
     learn_step(field.profile.resolution, value)
     field.recent[STRIDE + field.seen % STRIDE] = value
     field.seen += 1
     if field.seen % STRIDE == 0:
-        _end_stride(field, search)
+        _end_stride(field, sparing, search)

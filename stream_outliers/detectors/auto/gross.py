@@ -7,12 +7,8 @@ import numpy as np
 from stream_outliers.arrays import Record
 from stream_outliers.batch import MAX_SENSITIVITY
 from stream_outliers.detectors.auto.lead_view import LASTING
-from stream_outliers.detectors.auto.views.table import (
-    View,
-)
-from stream_outliers.detectors.contract import (
-    RANGE_EVENTS,
-)
+from stream_outliers.detectors.auto.views.table import STRIDE, View
+from stream_outliers.detectors.contract import RANGE_EVENTS
 from stream_outliers.jit import inlined
 
 HIGHEST_SCORE = 100.0
@@ -21,6 +17,7 @@ GROSS = 3.0  # times the greater of the range and the line, past the usual value
 _SHARP_VIEWS = (View.JUMP.value, View.RELATION.value)
 _NARROW = 0.4  # from the typical peak to the line, as a logarithm, for Gaussian errors
 _FINE = 6  # floors; smaller errors are mostly rounding, and show no tail
+_FAR_LONGER = 16.0  # times the longest run of repeats so far
 _LONG_PAST = 96  # strides
 
 
@@ -39,10 +36,20 @@ def _gross_miss(past: Record, view: int, width: int) -> float:
 
 
 @inlined
+def _gross_repeats(field: Record, value: float) -> float:
+    """At either end of its range a field may only be at rest, or at its limit."""
+    past, view, inside = field.references, View.STUCK.value, field.profile.low < value
+    if not (field.level.run > STRIDE and inside and value < field.profile.high):
+        return 0.0
+    known = past.strides[view] >= _LONG_PAST
+    return exp(np.float64(past.logs[view] - past.record[view])) / _FAR_LONGER if known else 0.0
+
+
+@inlined
 def with_gross_rule(
     field: Record, value: float, score: float, lead: int, width: int
 ) -> tuple[float, int]:
-    """A gross value, or a gross miss of a close forecast, alerts whatever the judge says."""
+    """A gross value, miss of a close forecast or run of repeats alerts whatever the judge says."""
     profile, reaches = field.profile, field.case.reaches
     below = value < profile.middle
     line = reaches[np.int64(below)] if field.seen >= RANGE_EVENTS and reaches[0] < inf else 0.0
@@ -55,5 +62,9 @@ def with_gross_rule(
         lead = view if gross > score and not (score > 1 and field.case.lasting > LASTING) else lead
         score = max(score, gross)
     for view in _SHARP_VIEWS:
-        score = max(score, _gross_miss(field.references, view, width))
-    return min(score, HIGHEST_SCORE), lead
+        miss = _gross_miss(field.references, view, width)
+        lead = view if miss > score and not field.case.score else lead  # the judge was not asked
+        score = max(score, miss)
+    repeats = _gross_repeats(field, value)
+    lead = View.STUCK.value if repeats > score else lead
+    return min(max(score, repeats), HIGHEST_SCORE), lead

@@ -9,6 +9,7 @@ from stream_outliers.jit import inlined, kernel, unsigned
 
 SAMPLES = 256
 _THINNING = 8  # once the sample is full, one value in this many joins it
+_COARSEST_STEP = 0.015  # of its value; a field that hardly ever moves may just be measured coarsely
 _GAP = 8.0  # usual intervals
 _RARE = 160  # events; a gap this soon after the last restart causes no other
 
@@ -76,4 +77,5 @@ def learn_values(profile: Record, sample: Record, values: Floats, seen: int) -> 
     elif seen > len(values):
         for value in values:
             profile.range = max(profile.range, abs(value - profile.middle))
-    profile.least = max(1e-3 * profile.range, ROUNDING * abs(profile.middle), 1e-150)
+    share = ROUNDING if profile.resolution.step else _COARSEST_STEP
+    profile.least = max(1e-3 * profile.range, share * abs(profile.middle), 1e-150)

@@ -1,10 +1,11 @@
 """What the judge is told: each view against its own past, and the circumstances of the field."""
 
 from math import isnan, sqrt
+from typing import NamedTuple
 
 import numpy as np
 
-from stream_outliers.arrays import Reals, Record
+from stream_outliers.arrays import Record
 from stream_outliers.detectors.auto.references import (
     BLOCKS,
     SILENT,
@@ -13,18 +14,27 @@ from stream_outliers.detectors.auto.references import (
     vectorised,
 )
 from stream_outliers.detectors.auto.views.table import OWN_VIEWS, SCALES, VIEWS, View
-from stream_outliers.jit import inlined, kernel, single, stack_array
+from stream_outliers.jit import address_of, array_at, inlined, kernel, single, stack_array
 
 # Logarithms of a deviation's ratio to each of these, and lastly of the length of the view's past.
 MEASURES = ("typical", "line", "runner_up", "record", "recent", "usual", "range", "experience")
-CIRCUMSTANCES = 28
+CIRCUMSTANCES = 29
 QUESTION = np.dtype(
     [("measures", "f4", (len(MEASURES), VIEWS)), ("circumstances", "f4", CIRCUMSTANCES)]
 )
 
-_LOWEST = np.array([-1.5, -1.5, -2, -2.5, -1.5, -1.5, -2.5, -2], np.float32)
+_LOWEST = np.array([-1.5, -1.5, -2, -2.5, -1.5, -1.5, -2.5, -2], np.float32).repeat(VIEWS)
 _HIGHEST = single(3)
-_MEASURES = len(MEASURES)
+_CELLS = len(MEASURES) * VIEWS
+
+
+class Others(NamedTuple):
+    """What a field's judge is told of the event's other fields."""
+
+    width: int  # with its own
+    excess: float  # the greatest
+    often: float  # the share of the time for which a field is in unrest
+    badly: float  # how many of them are in severe unrest, on average
 
 
 @inlined
@@ -33,25 +43,26 @@ def _over(level: float, reference: float, floor: float) -> float:
 
 
 @vectorised
-def _measure(field: Record, measures: Reals) -> None:
+def _measure(field: Record, question: Record) -> None:
     past, size = field.references, field.profile.range + field.profile.least
+    raw = stack_array(_CELLS, np.float32)  # it cannot overlap the field, so the loops vectorise
     for view in range(VIEWS):
         level, floor = past.logs[view], quick_log(past.floor[view])
         level = level if past.line[view] < UNKNOWN else SILENT
-        measures[0, view] = _over(level, past.typical[view], floor)
-        measures[1, view] = _over(level, past.line[view], floor)
-        measures[2, view] = _over(level, past.runner_up[view], floor)
-        measures[3, view] = _over(level, past.record[view], floor)
-        measures[4, view] = _over(level, past.recent[view], floor)
-        measures[5, view] = (_over(level, past.usual[view], floor) - single(1)) * single(0.6)
-        measures[6, view] = (level - quick_log(SCALES[view] or size) + 1) * single(0.6)
+        scale = quick_log(SCALES[view] if SCALES[view] > 0 else size)
         experience = quick_log((past.strides[view] + 1.0) / 256) * single(0.5)
-        measures[7, view] = experience if level > SILENT else SILENT
-    for measure in range(_MEASURES):
-        for view in range(VIEWS):
-            value = measures[measure, view]
-            value = value if value > _LOWEST[measure] else _LOWEST[measure]
-            measures[measure, view] = value if value < _HIGHEST else _HIGHEST
+        raw[view] = _over(level, past.typical[view], floor)
+        raw[VIEWS + view] = _over(level, past.line[view], floor)
+        raw[2 * VIEWS + view] = _over(level, past.runner_up[view], floor)
+        raw[3 * VIEWS + view] = _over(level, past.record[view], floor)
+        raw[4 * VIEWS + view] = _over(level, past.recent[view], floor)
+        raw[5 * VIEWS + view] = (_over(level, past.usual[view], floor) - single(1)) * single(0.6)
+        raw[6 * VIEWS + view] = (level - scale + single(1)) * single(0.6)
+        raw[7 * VIEWS + view] = experience if level > SILENT else SILENT
+    measures = array_at(address_of(question.measures), _CELLS, np.float32)
+    for cell in range(_CELLS):
+        value = raw[cell] if raw[cell] > _LOWEST[cell] else _LOWEST[cell]
+        measures[cell] = value if value < _HIGHEST else _HIGHEST
 
 
 @vectorised
@@ -100,16 +111,15 @@ def weekly_share(field: Record, value: float) -> float:
 
 
 @kernel
-def ask(field: Record, value: float, others: tuple[int, float, float], question: Record) -> None:
-    """`others` has the number of fields, the greatest excess of any other, and their unrest."""
-    _measure(field, question.measures)
+def ask(field: Record, value: float, others: Others, question: Record) -> None:
+    _measure(field, question)
     profile, case, deviations = field.profile, field.case, field.readings.deviation
     size, least = profile.range + profile.least, profile.least
     stray, (nearest, third, alike) = abs(value - profile.middle) + least, _novelty(field.references)
     side = profile.high - profile.middle if value > profile.middle else profile.middle - profile.low
     related = not isnan(deviations[View.RELATION.value])
     # The more fields, the more it says that they move together, and the less that one does.
-    logs, breadth = field.references.logs, 1.5 * _log_ratio(min(max(others[0], 6), 32), 6, 0.0)
+    logs, breadth = field.references.logs, 1.5 * _log_ratio(min(max(others.width, 6), 32), 6, 0.0)
     circumstances = (
         _log_ratio(min(field.seen, 16_384), 2048, 0.01) / 2,
         _log_ratio(field.forecast.far_error, size, 1e-3) / 2 + 1.5,
@@ -132,10 +142,11 @@ def ask(field: Record, value: float, others: tuple[int, float, float], question:
         1.0 * case.earlier_unrest,
         sqrt(8 * case.often),
         _soft(case.lasting) / 3,
-        _log_ratio(others[0], 1, 0.0) / 2,
-        _soft(others[1]),
+        _log_ratio(others.width, 1, 0.0) / 2,
+        _soft(others.excess),
         1.0 * case.on_schedule * min(case.unrest, 1.5),
-        sqrt(8 * others[2]),
+        sqrt(8 * others.often),
+        _soft(50 * others.badly),
         _soft(alike),
         breadth * (max(logs[View.TOGETHER.value], -1.0) - 1.0),
         breadth * max(logs[View.TOGETHER_LASTING.value], -1.0),

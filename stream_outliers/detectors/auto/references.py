@@ -92,10 +92,11 @@ def start(references: Record) -> None:
 
 
 @vectorised
-def take_logs(field: Record, unbroken: int) -> tuple[float, float]:
+def take_logs(field: Record, learn: bool) -> tuple[float, float]:
     """Returns how far the sudden views, and all views, are past their gates in sum."""
     references, deviations = field.references, field.readings.deviation
     sudden = total = single(0)
+    unbroken = field.seen - field.profile.gap_at + 1 if learn else 0  # events with no gap in time
     for view in range(VIEWS):
         deviation = deviations[view]
         level = quick_log((deviation if deviation > 0 else 0.0) + references.floor[view])

@@ -11,7 +11,7 @@ from stream_outliers.detectors.auto.frame import from_frame, reframe, to_frame
 from stream_outliers.detectors.auto.profile import clip
 from stream_outliers.detectors.auto.references import vectorised
 from stream_outliers.detectors.auto.views.table import View, report
-from stream_outliers.jit import inlined, kernel, single
+from stream_outliers.jit import choose, inlined, kernel, single
 
 # Framed, like the diary.
 STATE = np.dtype(
@@ -37,31 +37,37 @@ _VIEWS = (
     View.UNLIKE_WEEKS.value, View.UNLIKE_WEEKS_4.value,
 )  # fmt: skip
 _RATES = np.array([1 / 8] * DAYS + [1 / 3] * WEEKS, np.float32)
+_DAY_BITS, _LAST_RANK = 0x1F, 0x7FFFFFE0
 
 
 @inlined
 def _two_nearest(first: float, second: float, gap: float) -> tuple[float, float]:
     """The two smallest of three signed gaps, the first two of which are in order. NaN is large."""
-    nearest = abs(gap) < abs(first)
-    return gap if nearest else first, first if nearest else gap if abs(gap) < abs(
-        second
-    ) else second
+    nearest, second = abs(gap) < abs(first), choose(abs(gap) < abs(second), gap, second)
+    return choose(nearest, gap, first), choose(nearest, first, second)
+
+
+@inlined
+def _outside(page: Record, day: int, framed: float) -> float:
+    nearest = choose(framed > page.lows[day], framed, page.lows[day])
+    return framed - choose(nearest < page.highs[day], nearest, page.highs[day])
 
 
 @inlined
 def _nearest_days(page: Record, framed: float, start: int, stop: int) -> tuple[float, float]:
     """How far a value lies outside the nearest two of the ranges that the half-hour has had."""
-    first, second, within, rounded = inf, inf, 0, single(framed)
+    within, rounded = 0, single(framed)
     for day in range(start, stop):
         within += (page.lows[day] <= rounded) & (rounded <= page.highs[day])
     if within > 1:
         return 0.0, 0.0
+    # Distances order as their bits do, NaN last, and the lowest bits have room for the day.
+    first = second = _LAST_RANK | start
     for day in range(start, stop):
-        under, over = framed - page.lows[day], framed - page.highs[day]
-        first, second = _two_nearest(
-            first, second, under if under < 0 else 0.0 if over < 0 else over
-        )
-    return first, second
+        distance = np.float32(abs(_outside(page, day, rounded)))
+        rank = int(distance.view(np.int32)) & ~_DAY_BITS | day
+        first, second = min(first, rank), min(second, max(first, rank))
+    return _outside(page, first & _DAY_BITS, framed), _outside(page, second & _DAY_BITS, framed)
 
 
 @kernel

@@ -2,16 +2,28 @@
 
 import numpy as np
 
-from stream_outliers.arrays import Record
+from stream_outliers.arrays import Reals, Record
 from stream_outliers.detectors.auto.profile import SAMPLES
 from stream_outliers.detectors.auto.views.table import View, report
+from stream_outliers.detectors.neighbours.lanes import LANES, count_bits, load
 from stream_outliers.detectors.sorted_window import count_below, nearest_stretch
-from stream_outliers.jit import inlined, unsigned
+from stream_outliers.jit import inlined, kernel_with, unsigned
 
 NEIGHBOURS = 3
 COMMON = 48  # a value that is one in this many, or more, is where the field rests
 
 STATE = np.dtype([("last", "f8"), ("run", "i4"), ("resting", "i4"), ("repeats", "f8")])
+
+
+@kernel_with(inline="always")  # no kernel can return a slice
+def _around(ordered: Reals, count: int, value: float) -> Reals:
+    """The few on each side of a value. Bisection would wait for one load after another."""
+    start = 0
+    for end in range(LANES, SAMPLES, LANES):
+        start += LANES * ((end < count) & (ordered[end - 1] < value))
+    below = (load(ordered, start) < value) & ((1 << min(count - start, LANES)) - 1)
+    place = start + count_bits(below)
+    return ordered[max(place - NEIGHBOURS, 0) : min(place + NEIGHBOURS, count)]
 
 
 @inlined
@@ -20,7 +32,7 @@ def look(field: Record, value: float) -> None:
     report(field, View.ABOVE.value, value, profile.upper)
     report(field, View.BELOW.value, value, profile.lower)
     if profile.taken >= NEIGHBOURS:
-        ordered = field.sample.ordered[: min(profile.taken, SAMPLES)]
+        ordered = _around(field.sample.ordered, min(profile.taken, SAMPLES), value)
         start = nearest_stretch(ordered, value, NEIGHBOURS)
         lower, upper = ordered[unsigned(start)], ordered[unsigned(start + NEIGHBOURS - 1)]
         report(field, View.ISOLATED.value, value, lower if value - lower > upper - value else upper)

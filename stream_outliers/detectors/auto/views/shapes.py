@@ -8,7 +8,7 @@ from stream_outliers.arrays import Reals, Record
 from stream_outliers.detectors.auto.history import SLOW, latest
 from stream_outliers.detectors.auto.references import PLAINLY_RAISED, UNKNOWN, quick_log
 from stream_outliers.detectors.auto.views.stretches import summarise
-from stream_outliers.detectors.auto.views.table import SPANS, View, report
+from stream_outliers.detectors.auto.views.table import SPANS, STRIDE, View, report
 from stream_outliers.detectors.neighbours.lanes import LANES, filled, lesser, load, splice, store
 from stream_outliers.jit import inlined, kernel, stack_array
 
@@ -104,10 +104,13 @@ def _spans_gap(field: Record) -> bool:
 
 
 @inlined
-def end_stride(field: Record) -> None:
-    _compare(field, field.fine, View.SHAPE_16.value)
-    _compare(field, field.coarse, View.SHAPE_64.value)
+def end_stride(field: Record, sparing: bool) -> None:
+    """If `sparing`, the runs that are looked at overlap less, but still cover every value."""
+    if field.seen % (RUN if sparing else STRIDE) == 0:
+        _compare(field, field.fine, View.SHAPE_16.value)
+    if field.seen % (2 * RUN if sparing else STRIDE) == 0:
+        _compare(field, field.coarse, View.SHAPE_64.value)
     if _spans_gap(field):
         field.readings.deviation[View.SHAPE_256.value], field.slow.strange = np.nan, 0
-    elif field.seen % SLOW == 0:
+    elif field.seen % (4 * SLOW if sparing else SLOW) == 0:
         _compare(field, field.slow, View.SHAPE_256.value)

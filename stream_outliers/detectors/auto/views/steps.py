@@ -6,7 +6,7 @@ from stream_outliers.arrays import Reals, Record
 from stream_outliers.detectors.auto.frame import from_frame
 from stream_outliers.detectors.auto.history import COARSE, SLOW, latest
 from stream_outliers.detectors.auto.views.table import STRIDE, View, report, report_move
-from stream_outliers.detectors.sorted_window import slide
+from stream_outliers.detectors.sorted_window import slide_few
 from stream_outliers.jit import inlined, kernel, kernel_with, unsigned
 
 SHORT, LONG = 5, 17
@@ -30,8 +30,8 @@ def restart(field: Record, value: float) -> None:
 @inlined
 def learn(field: Record, value: float) -> None:
     state, seen = field.steps, unsigned(field.seen)
-    slide(state.short[0], state.short[1], field.seen + SHORT, value)
-    slide(state.long[0], state.long[1], field.seen + LONG, value)
+    slide_few(state.short[0], state.short[1], field.seen, value)
+    slide_few(state.long[0], state.long[1], field.seen, value)
     short, long = state.short[1, SHORT // 2], state.long[1, LONG // 2]
     just_before = state.medians[(seen + unsigned(STRIDE - 2)) % unsigned(STRIDE)]
     before_short = state.medians[(seen + unsigned(STRIDE - 6)) % unsigned(STRIDE)]

@@ -1,0 +1,43 @@
+"""A machine that works by day on weekdays, and is read so often that a shift is a long time."""
+
+import numpy as np
+import pytest
+
+from tests.auto.watching import alerts_of, openings
+from tests.events import noise
+
+MONDAY = 1_801_440_000.0
+
+
+def machine(step, days):
+    hours = np.arange(days * 86_400 // step) * step / 3600
+    running = (hours % 24 >= 6) & (hours % 24 < 18) & (hours // 24 % 7 < 5)
+    return hours, running * noise(len(hours), 1) + 0.3 * noise(len(hours), 2, level=0)
+
+
+def opened_from(day, hours, values):
+    """The hours since the start of that day."""
+    rows = [alert.source.offset for alert in openings(alerts_of(values, MONDAY + 3600 * hours))]
+    return [hours[row] - 24 * day for row in rows if hours[row] >= 24 * day]
+
+
+@pytest.mark.parametrize("step", [2, 10, 60])
+def test_starts_and_stops_are_routine(step):
+    assert opened_from(14, *machine(step, 24)) == []
+
+
+@pytest.mark.parametrize(
+    ("day", "start", "change"),
+    [
+        (21, 6.5, lambda part: part + 15),
+        (21, 6.5, lambda part: 0 * part + 50),
+        (21, 7, lambda part: part - 50),
+        (19, 6, lambda part: part + 50),
+    ],
+    ids=["too high", "frozen", "stops early", "runs on Saturday"],
+)
+def test_a_fault_early_in_a_shift_still_alerts(day, start, change):
+    hours, values = machine(10, 22)
+    faulty = (hours >= 24 * day + start) & (hours < 24 * day + start + 2)
+    values[faulty] = change(values[faulty])
+    assert start <= opened_from(day, hours, values)[0] < start + 0.25
