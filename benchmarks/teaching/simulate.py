@@ -114,7 +114,7 @@ def uneventful(rng: Generator) -> Series:
         lambda: rng.standard_t(rng.uniform(2.5, 5), n),
         lambda: rng.lognormal(0, rng.uniform(0.6, 1.2), n),
         lambda: rng.normal(size=n),
-        lambda: ranging(rng, 80, 400) - np.arange(n) // ranging(rng, 350, 4000),
+        lambda: int(ranging(rng, 80, 400)) - np.arange(n) // ranging(rng, 350, 4000),
     )
     values = 1.0 * draws[rng.integers(len(draws))]()
     return _series(values, times if maybe(rng, 0.8) else times * np.nan, np.zeros(n, np.int64))

@@ -219,3 +219,8 @@ def test_a_frozen_baseline_never_gets_used_to_a_fault():
     assert outcomes(alerts) == ["recovered"]
     assert np.isnan(score[:400]).all()
     assert (score[1020:3000] > 1).all()
+
+
+@pytest.mark.parametrize("levels", [(293.15, 295.15), (230, 220), (52.52, 52.6)])
+def test_a_constant_that_moves_by_more_than_its_last_digit(levels):
+    only_opening(alerts_of(np.repeat(levels, [3000, 50])), 3000)

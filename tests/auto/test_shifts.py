@@ -9,9 +9,11 @@ from tests.events import noise
 MONDAY = 1_801_440_000.0
 
 
-def machine(step, days):
+def machine(step, days, ramp_minutes=0):
     hours = np.arange(days * 86_400 // step) * step / 3600
     running = (hours % 24 >= 6) & (hours % 24 < 18) & (hours // 24 % 7 < 5)
+    ramp = max(60 * ramp_minutes // step, 1)
+    running = np.convolve(running, np.ones(ramp) / ramp)[: len(hours)]
     return hours, running * noise(len(hours), 1) + 0.3 * noise(len(hours), 2, level=0)
 
 
@@ -21,15 +23,22 @@ def opened_from(day, hours, values):
     return [hours[row] - 24 * day for row in rows if hours[row] >= 24 * day]
 
 
-@pytest.mark.parametrize("step", [2, 10, 60])
-def test_starts_and_stops_are_routine(step):
-    assert opened_from(14, *machine(step, 24)) == []
+@pytest.mark.parametrize(("step", "ramp_minutes"), [(2, 0), (10, 0), (10, 3), (60, 0)])
+def test_starts_and_stops_are_routine(step, ramp_minutes):
+    assert opened_from(14, *machine(step, 24, ramp_minutes)) == []
+
+
+@pytest.mark.parametrize("step", [10, 60])
+def test_a_machine_that_fails_to_start(step):
+    hours, values = machine(step, 23, ramp_minutes=5)
+    values[hours >= 22 * 24] = 0.3 * noise(86_400 // step, 3, level=0)
+    assert 6 <= opened_from(22, hours, values)[0] < 7
 
 
 @pytest.mark.parametrize(
     ("day", "start", "change"),
     [
-        (21, 6.5, lambda part: part + 15),
+        (21, 6.5, lambda part: part + 6),
         (21, 6.5, lambda part: 0 * part + 50),
         (21, 7, lambda part: part - 50),
         (19, 6, lambda part: part + 50),

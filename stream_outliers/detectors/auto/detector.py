@@ -8,7 +8,7 @@ import numpy as np
 from stream_outliers.arrays import Floats, Ints, Reals, Record
 from stream_outliers.detectors.auto import judge, shifts, verdict
 from stream_outliers.detectors.auto.field import FIELD, absorb, observe
-from stream_outliers.detectors.auto.gross import HIGHEST_SCORE, with_gross_rule
+from stream_outliers.detectors.auto.gross import with_gross_rule
 from stream_outliers.detectors.auto.lead_view import plainest_view
 from stream_outliers.detectors.auto.question import QUESTION, Others, ask, weekly_share
 from stream_outliers.detectors.auto.references import quick_log, take_logs, vectorised
@@ -20,6 +20,7 @@ from stream_outliers.jit import array_at, inlined, kernel, single
 
 ODDS_TO_DOUBLE = 1.5  # the log odds by which a score doubles
 WIDE = 16  # fields, from which the costliest views look less often
+HIGHEST_SCORE = 100.0
 CALM = 0.05  # the score while no view is notable
 
 _UNREST_FADING = 1 - 1 / 32
@@ -97,9 +98,9 @@ def _decide(
             case.on_schedule = weekly_share(field, value)
         case.unrest = max(_UNREST_FADING * case.unrest, min(case.excess / 4, 3.0)) + 1e-9
         shifts.follow(field, value)
-    if shifts.excuses(field, value):
-        return CALM, lead
-    return with_gross_rule(field, value, score, lead, others.width)
+    raised, view = with_gross_rule(field, value, score, lead, others.width)
+    final, account = shifts.with_shift_rule(field, value, raised, view)
+    return min(max(final, CALM), HIGHEST_SCORE), account
 
 
 @inlined

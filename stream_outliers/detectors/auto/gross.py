@@ -11,7 +11,6 @@ from stream_outliers.detectors.auto.views.table import STRIDE, View
 from stream_outliers.detectors.contract import RANGE_EVENTS
 from stream_outliers.jit import inlined
 
-HIGHEST_SCORE = 100.0
 GROSS = 3.0  # times the greater of the range and the line, past the usual values
 
 _SHARP_VIEWS = (View.JUMP.value, View.RELATION.value)
@@ -37,8 +36,8 @@ def _gross_miss(past: Record, view: int, width: int) -> float:
 
 @inlined
 def _gross_repeats(field: Record, value: float) -> float:
-    """At either end of its range a field may only be at rest, or at its limit."""
-    past, view, inside = field.references, View.STUCK.value, field.profile.low < value
+    """At 0, or at either end of its range, a field may only be at rest, or at its limit."""
+    past, view, inside = field.references, View.STUCK.value, field.profile.low < value != 0
     if not (field.level.run > STRIDE and inside and value < field.profile.high):
         return 0.0
     known = past.strides[view] >= _LONG_PAST
@@ -67,4 +66,4 @@ def with_gross_rule(
         score = max(score, miss)
     repeats = _gross_repeats(field, value)
     lead = View.STUCK.value if repeats > score else lead
-    return min(max(score, repeats), HIGHEST_SCORE), lead
+    return max(score, repeats), lead

@@ -9,7 +9,7 @@ from stream_outliers.jit import inlined, kernel, unsigned
 
 SAMPLES = 256
 _THINNING = 8  # once the sample is full, one value in this many joins it
-_COARSEST_STEP = 0.015  # of its value; a field that hardly ever moves may just be measured coarsely
+_COARSEST_STEP = 0.015  # of a value
 _GAP = 8.0  # usual intervals
 _RARE = 160  # events; a gap this soon after the last restart causes no other
 
@@ -56,6 +56,15 @@ def follows_gap(profile: Record, time: float, local_time: float, seen: int) -> b
 
 
 @kernel
+def _likely_step(size: float) -> float:
+    """A field that hardly ever moves has shown no resolution, but its last digit hints at it."""
+    digit = 1.0
+    while digit > ROUNDING * size and abs(size / digit - np.rint(size / digit)) > 1e-6:
+        digit /= 10
+    return min(digit, _COARSEST_STEP * size)
+
+
+@kernel
 def learn_values(profile: Record, sample: Record, values: Floats, seen: int) -> None:
     """Take in the latest values, which bring the count to `seen`."""
     thinning = 1 if profile.taken < SAMPLES else _THINNING
@@ -77,5 +86,5 @@ def learn_values(profile: Record, sample: Record, values: Floats, seen: int) -> 
     elif seen > len(values):
         for value in values:
             profile.range = max(profile.range, abs(value - profile.middle))
-    share = ROUNDING if profile.resolution.step else _COARSEST_STEP
-    profile.least = max(1e-3 * profile.range, share * abs(profile.middle), 1e-150)
+    step = 0.0 if profile.resolution.step else _likely_step(abs(median))
+    profile.least = max(1e-3 * profile.range, ROUNDING * abs(profile.middle), step, 1e-150)
