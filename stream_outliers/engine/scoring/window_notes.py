@@ -70,7 +70,8 @@ def of_group(group: Group, arrivals: Arrivals) -> np.ndarray | None:
 
 
 def _drawn_in(values: Floats, centre: Floats, gain: Floats) -> Floats:
-    return np.where(gain == 1, values, centre + gain * (values - centre))
+    """A gain that is 1 but for rounding would turn a night's zeros into values that drift."""
+    return np.where(np.abs(gain - 1) < 1e-9, values, centre + gain * (values - centre))
 
 
 def _chance(usual: Floats, error: Floats) -> tuple[Floats, Floats]:
