@@ -224,3 +224,10 @@ def test_a_frozen_baseline_never_gets_used_to_a_fault():
 @pytest.mark.parametrize("levels", [(293.15, 295.15), (230, 220), (52.52, 52.6)])
 def test_a_constant_that_moves_by_more_than_its_last_digit(levels):
     only_opening(alerts_of(np.repeat(levels, [3000, 50])), 3000)
+
+
+def test_a_spike_on_a_daily_cycle_does_not_echo_once_its_incident_has_ended():
+    for seed in range(12):
+        values = noise(4000, seed) / 2.4 + daily_cycle(4000)
+        values[2640 + 24 * seed] += 50
+        only_opening(alerts_of(values, five_minutes_apart(4000)), 2640 + 24 * seed)

@@ -10,6 +10,7 @@ from stream_outliers.detectors.auto.references import reach
 from stream_outliers.detectors.auto.views.stretches import usual_beside
 from stream_outliers.detectors.auto.views.table import (
     ECHOES,
+    OWN_VIEWS,
     REASONS,
     SCALES,
     SPANS,
@@ -77,6 +78,15 @@ def _is_homeward(field: Record, steady: Floats, measured: float, before: float) 
 
 
 @inlined
+def _is_odd_now(field: Record) -> bool:
+    """Are the latest values past a line in themselves? Then this is no echo of earlier ones."""
+    past, odd = field.references, False
+    for view in range(OWN_VIEWS):
+        odd |= SPANS[view] <= BRIEF and past.logs[view] > max(past.line[view], past.gate[view])
+    return odd and field.case.sudden > 1
+
+
+@inlined
 def _stretch_account(field: Record, view: int) -> tuple[int, float, float]:
     """Its mean or its spread, whichever is further from the usual one."""
     state = field.short_stretches if view == View.STRETCH_16.value else field.long_stretches
@@ -140,7 +150,7 @@ def describe(
     detail[0], detail[1], detail[2] = measured, low, high
     if view == View.CYCLE.value:
         verdicts.span[row] = max(measured, SPANS[view])
-    elif field.case.sudden > 1:  # the latest values are odd in themselves, so this is no echo
+    elif _is_odd_now(field):
         verdicts.span[row] = min(SPANS[view], BRIEF)
     verdicts.usual[row], verdicts.rest[row] = usual, 2.5 * profile.lower - 1.5 * profile.low
     by_level = ENDS_BY[reason] == ENDS_BY_LEVEL and _knows_range(field)
