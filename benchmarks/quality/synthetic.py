@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from benchmarks.quality.series import Series, accuracy, detect
-from benchmarks.quality.signals import FAULTS, HEALTHY, faulty, healthy
+from benchmarks.quality.signals import DAY, FAULTS, HEALTHY, faulty, healthy
 
 LONG_KEYS, LONG = 12, 50_000
 YOUNG_KEYS, YOUNG = 100, 750
@@ -45,9 +45,24 @@ def faults(rng: Generator) -> None:
         print(f"| {fault.signal} | {name} | {found / TRIALS:.0%} | `{usual}` |", flush=True)
 
 
+def among_others(rng: Generator) -> None:
+    """The same faults in one field of a key whose other fields are noise, half on a cycle."""
+    print("\n| Fields | Found | Other incidents a series |\n| --- | --- | --- |")
+    for width in 1, 8, 32:
+        several = []
+        for name in list(FAULTS) * (TRIALS // 4):
+            values, times, labels = faulty(name, rng)
+            phases = 2 * np.pi * (np.arange(len(values))[:, None] / DAY + rng.random(width - 1))
+            others = 4 * (np.arange(width - 1) % 2) * np.sin(phases) + rng.normal(size=phases.shape)
+            several.append(Series(np.c_[values, others], times, labels > 0))
+        event = accuracy(several, [detect(series).opened for series in several]).event
+        print(f"| {width} | {event.found / len(several):.0%} | {event.false / len(several):.2f} |")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1000)
     generator = np.random.default_rng(parser.parse_args().seed)
     false_incidents(generator)
     faults(generator)
+    among_others(generator)
