@@ -22,7 +22,7 @@ from stream_outliers.formats.documents.reader import DocumentReader
 from stream_outliers.formats.documents.templates import FEWEST_ALIKE
 from stream_outliers.formats.reasons import MAX_MESSAGE_BYTES, Unreadable
 from stream_outliers.formats.wire import influx
-from stream_outliers.formats.wire.decoders import Decoder
+from stream_outliers.formats.wire.decoders import Format
 from stream_outliers.formats.wire.json_text import decode_json
 from stream_outliers.formats.wire.learned_json import LearnedDecoder
 from stream_outliers.formats.wire.registry import Headers, Registry, with_header_ids
@@ -41,7 +41,7 @@ class MessageReader:
         self._registry = Registry(reading)
         self._learned = LearnedDecoder(self.documents.flattener, self.documents.roles)
         self._shapes = LearnedShapes(
-            self.documents.flattener, self._outlines, self._decoder_for, self._learned.plain_tree
+            self.documents, self._outlines, self._format_of, self._learned.plain_tree
         )
         self._structured_key = lru_cache(maxsize=1 << 14)(self._decode_key)
 
@@ -92,7 +92,7 @@ class MessageReader:
         batch = self.documents.builder.build(table, np.flatnonzero(~is_left), kafka)
         decoded: dict[int, Any] = {}
         if len(misfits) >= FEWEST_ALIKE:
-            parts, decoded = self._shapes.sort(usable, np.flatnonzero(is_left), kafka)
+            parts, decoded = self._shapes.sort(list(usable), misfits, kafka)
             shaped, taken = self.documents.read_parts(parts, kafka)
             batch, is_left[taken] = merged([batch, shaped]), False
         if not is_left.any():
@@ -110,10 +110,10 @@ class MessageReader:
         found = outlines(payloads)
         return [frame or one for frame, one in zip(frames, found, strict=True)] if frames else found
 
-    def _decoder_for(self, payload: bytes) -> Decoder | None:
+    def _format_of(self, payload: bytes) -> Format | None:
         if self._registry.frame(payload):
-            return self._registry.decoder_for(payload)
-        return influx.decode_lines if influx.looks_like_lines(payload) else None
+            return self._registry.format_of(payload)
+        return influx.LINES if influx.looks_like_lines(payload) else None
 
     def _decode(self, payload: bytes | None) -> Any:
         if not payload:

@@ -8,26 +8,33 @@ so use `is_null`, and `apply` to compute with a scalar without making its value 
 
 import operator
 from collections.abc import Callable, Mapping
-from types import NoneType
 from typing import Any, NamedTuple
+
+Kinds = frozenset[type]
+_ANY: Kinds = frozenset({object})
 
 
 class Member(NamedTuple):
-    """A scalar, by its path of attributes in a typed message. None is the Kafka key."""
+    """A scalar of a typed message, by its path of attributes or index. None is the Kafka key."""
 
-    path: str | None
-    kinds: frozenset[type] = frozenset({object})  # the types that it can have, if known
+    path: str | int | None
+    kinds: Kinds = _ANY  # the types that it can have, if known; it is never NaN
 
 
 class Call(NamedTuple):
+    """All but the first two members only save time."""
+
     function: Callable[..., Any]
     arguments: tuple[Any, ...]  # terms and constants
-    keeps: frozenset[type] = (
-        frozenset()
-    )  # a first argument of these types, NaN aside, is the result
+    kinds: Kinds = _ANY  # as for a member
+    keeps: Kinds = frozenset()  # a first argument of these types, NaN aside, is the result
+    keeps_all: Callable[[list[Any]], bool] | None = None  # a quick sign that a whole column is
 
 
 Term = Member | Call
+Answer = Callable[[Term], Any]  # gives a term's value in the sample
+# Of what was skipped. It cannot be hashed, so to ask about it or to keep it raises TypeError.
+UNREAD = Member([])  # type: ignore[arg-type]
 
 
 def _operation(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -39,11 +46,11 @@ def _comparison(function: Callable[[Any, Any], bool]) -> Callable[..., Any]:
 
 
 class Placeholder:
-    """`answer` gives a term's value in the sample. What is not defined here raises TypeError."""
+    """What is not defined here raises TypeError."""
 
     __slots__ = ("answer", "term")
 
-    def __init__(self, term: Term, answer: Callable[[Term], Any]) -> None:
+    def __init__(self, term: Term, answer: Answer) -> None:
         self.term, self.answer = term, answer
 
     @property  # type: ignore[misc]
@@ -67,16 +74,18 @@ class Placeholder:
     __abs__ = _operation(abs)
 
 
-def apply(
-    function: Callable[..., Any], *arguments: Any, keeps: frozenset[type] = frozenset()
-) -> Any:
-    """`function(*arguments)`, or a placeholder for it. The function must not raise."""
+def apply(function: Callable[..., Any], *arguments: Any, **hints: Any) -> Any:
+    """`function(*arguments)`, or a placeholder for that `Call`. The function must not raise."""
     for argument in arguments:
         if type(argument) is Placeholder:
-            return Placeholder(
-                Call(function, tuple(map(term_of, arguments)), keeps), argument.answer
-            )
+            term = Call(function, tuple(map(term_of, arguments)), **hints)
+            return Placeholder(term, argument.answer)
     return function(*arguments)
+
+
+def joined(*parts: Any) -> str:
+    """For `apply`, which joins columns of text sooner than any other function could."""
+    return "".join(map(str, parts))
 
 
 def attempt(function: Callable[[Any], Any], value: Any) -> Any:
@@ -109,7 +118,11 @@ def known(value: Any) -> Any:
 
 
 def is_null(value: Any) -> bool:
-    return isinstance(value, NoneType)
+    return value.answer(if_null(value.term)) if type(value) is Placeholder else value is None
+
+
+def if_null(term: Term) -> Call:
+    return Call(operator.is_, (term, None))
 
 
 def is_object(value: Any) -> bool:

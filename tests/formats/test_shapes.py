@@ -241,8 +241,8 @@ def test_the_texts_that_templates_keep_are_limited_over_all_shapes(monkeypatch):
 
 
 def test_shapes_that_never_recur_are_seldom_learned(monkeypatch):
-    made, shape = [], shapes.Shape
-    monkeypatch.setattr(shapes, "Shape", lambda *given: made.append(1) or shape(*given))
+    made, struct = [], shapes.Struct
+    monkeypatch.setattr(shapes, "Struct", lambda *given: made.append(1) or struct(*given))
     reader = Counted()
     for poll in range(100):
         batches_of(reader, [[{f"n{poll}.{at}": 1}] for at in range(20)])

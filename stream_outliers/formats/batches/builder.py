@@ -83,8 +83,9 @@ class BatchBuilder:
         for name, (field, value) in self._reading.shares.items():
             watched[name] = Parsed(_has_value(_named_keys(field, table, len(times)), value), {})
         fields = sorted(name for name, found in watched.items() if not np.isnan(found.values).all())
-        by_field = np.array([watched[name].values for name in fields])
-        values = np.ascontiguousarray(by_field.reshape(len(fields), len(positions)).T)
+        values = np.empty((len(positions), len(fields)))
+        for at, name in enumerate(fields):
+            values[:, at] = watched[name].values
         self._choices.tell(
             "not watching {}, named like an identifier, a code or a time; --fields overrides this",
             self._values.identifiers(table),

@@ -5,12 +5,13 @@ from base64 import b64decode
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 from decimal import Decimal
+from operator import contains
 from types import NoneType
 from typing import Any
 
 from stream_outliers.formats import names
 from stream_outliers.formats.cells.numbers import UNSCALED
-from stream_outliers.formats.placeholders import apply, is_object, known
+from stream_outliers.formats.placeholders import apply, is_object
 from stream_outliers.formats.reasons import MAX_NESTING, TOMBSTONE, Unreadable
 from stream_outliers.formats.roles import Roles
 from stream_outliers.formats.wire.json_text import decode_json
@@ -39,12 +40,13 @@ def with_own_schema(message: Mapping[str, Any], roles: Roles) -> Mapping[str, An
 
 def change(event: Mapping[str, Any], roles: Roles) -> Mapping[str, Any] | None:
     """A change event of Debezium's, with the row that it writes decoded."""
-    if (operation := known(event["op"])) in ("d", "t", "m"):
+    writes = bool(apply(contains, ("c", "r", "u"), event["op"]))
+    if not writes and apply(contains, ("d", "t", "m"), event["op"]):
         raise Unreadable(TOMBSTONE, "a change event that writes no row")
     row = event.get("after")
     if isinstance(row, str) and row.startswith("{"):  # from the MongoDB connector
         row = decode_json(row.encode(errors="replace"))
-    if operation not in ("c", "r", "u") or not isinstance(row, Mapping):
+    if not (writes and isinstance(row, Mapping)):
         return None
     if not isinstance(row, Described):
         row = {
@@ -123,12 +125,22 @@ def _untyped(name: str, value: Any, roles: Roles) -> Any:
     is_named = not spellings.isdisjoint(roles.fields)
     if spellings & roles.identity or (names.is_identifier(str(name)) and not is_named):
         return value
-    return apply(_marked, value, is_named, keeps=_NOT_TEXT)
+    return apply(
+        _marked, value, is_named, keeps=_NOT_TEXT, keeps_all=None if is_named else _are_words
+    )
 
 
 def _marked(value: Any, is_named: bool) -> Any:
     is_likely = isinstance(value, str) and (is_named or value.isdigit() or "=" in value)
     return UNSCALED if is_likely and _is_base64(value) else value
+
+
+def _are_words(values: list[Any]) -> bool:
+    try:
+        texts = list(filter(None, values))
+        return "=" not in "".join(texts) and not any(map(str.isdigit, texts))
+    except TypeError:
+        return False
 
 
 def decimal(value: Any, scale: Any) -> Any:

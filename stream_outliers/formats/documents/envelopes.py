@@ -30,6 +30,7 @@ class Envelope(NamedTuple):
     outranks_kafka_key_from: float = 1  # this many texts and labels
     if_empty: str = reasons.TOMBSTONE  # the reason, if there is neither body nor value
     decode: Callable[[Document, Roles], Document | None] | None = None  # None: no envelope
+    skimmed: tuple[tuple[str, tuple[str, ...]], ...] = ()  # objects, and all that is read of each
 
 
 def _cloud_event(event: Document, roles: Roles) -> Document:
@@ -139,7 +140,7 @@ ENVELOPES = {
     ),
     "Debezium": Envelope(
         ("op", "after|before", "before|source|ts_ms"), "after", time="source.ts_ms|ts_ms",
-        decode=connect.change,
+        decode=connect.change, skimmed=(("before", ()), ("source", ("ts_ms",))),
     ),
     # With one tag, a Kafka key can tell the series apart just as well.
     "Telegraf, and line protocol": Envelope(

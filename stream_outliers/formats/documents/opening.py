@@ -10,7 +10,7 @@ from stream_outliers.formats import names
 from stream_outliers.formats.cells.columns import Record, cell
 from stream_outliers.formats.documents.envelopes import ENVELOPES, Document, Envelope
 from stream_outliers.formats.documents.paths import find, has, steps_of
-from stream_outliers.formats.placeholders import apply, is_null, known
+from stream_outliers.formats.placeholders import apply, is_null, joined, known
 from stream_outliers.formats.reasons import Unreadable
 from stream_outliers.formats.roles import Roles
 from stream_outliers.formats.wire.json_text import decode_json
@@ -75,8 +75,8 @@ def _open(envelope: Envelope, document: Document, roles: Roles, outer: Opened | 
                 cells[label] = apply(str, value)
     if series:
         outranks = len(series) >= envelope.outranks_kafka_key_from
-        labels, parts = zip(*series, strict=True)
-        key = apply(str.format, _pattern(labels), *parts)
+        pieces = [piece for label, part in series for piece in (f",{label}", part)]
+        key = apply(joined, pieces[0][1:], *pieces[1:])
         cells[names.SERIES if outranks else names.SUBJECT] = key
     if not is_null(time := cell(find(document, envelope.time))):
         cells[names.SENT] = time
@@ -98,11 +98,6 @@ def _open(envelope: Envelope, document: Document, roles: Roles, outer: Opened | 
         if isinstance(body, dict) and "value" in body:
             body = {own_name if field == "value" else field: body[field] for field in body}
     return Opened(body, cells | values, envelope.inner, name, tuple(series))
-
-
-@lru_cache(maxsize=256)
-def _pattern(labels: tuple[str, ...]) -> str:
-    return ",".join(label.replace("{", "{{").replace("}", "}}") + "{}" for label in labels)
 
 
 def _labels(found: Mapping[Any, Any] | list[Any]) -> list[tuple[str, Any]]:

@@ -57,7 +57,7 @@ class Flattener:
             kind = type(value)
             if not (kind is str or ((kind is float or kind is int) and -1e300 < value < 1e300)):
                 return False
-        return all(map(_is_ordinary, document)) and not self._roles.scales
+        return all(map(is_ordinary, document)) and not self._roles.scales
 
     def is_plain(self, document: Mapping[str, Any]) -> bool:
         """Whether any object with only these names and no arrays just has its names joined."""
@@ -179,7 +179,8 @@ def _is_words(value: Cell) -> bool:
 
 
 @lru_cache(maxsize=1 << 14)
-def _is_ordinary(name: Any) -> bool:
+def is_ordinary(name: Any) -> bool:
+    """Whether a name is usable, and no sign of an envelope or a pair."""
     usable = type(name) is str and len(name) <= names.LONGEST and not name.startswith("\0")
     return usable and name not in FIRST_STEPS and names.folded(name) != "value"
 

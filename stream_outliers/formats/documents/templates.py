@@ -4,28 +4,37 @@ The flattener is run on placeholders. Its records are then a template, with term
 holds for each message that answers its questions alike. So no envelope is described twice.
 """
 
-from array import array
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
-from itertools import repeat
-from operator import attrgetter, eq
+from itertools import chain, repeat
+from operator import attrgetter, eq, is_, itemgetter
 from sys import getsizeof
+from types import NoneType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from stream_outliers.arrays import Ints
+from stream_outliers.arrays import Floats, Ints
 from stream_outliers.formats.batches.builder import KafkaMetadata
 from stream_outliers.formats.cells.columns import Column, distinct, take
 from stream_outliers.formats.documents.records import Flattener
-from stream_outliers.formats.placeholders import Call, Member, Placeholder, Term, term_of
+from stream_outliers.formats.placeholders import (
+    Answer,
+    Call,
+    Member,
+    Placeholder,
+    Term,
+    if_null,
+    joined,
+    term_of,
+)
 from stream_outliers.formats.reasons import Problem, Unreadable
 
 Template = list[dict[str, Any]]  # records of terms and constants
 Outcome = Template | Problem  # an empty template leaves the messages unread
-Answer = Callable[[Term], Any]
 
 FEWEST_ALIKE = 16  # fewer are read sooner one by one
+_NUMBERS = frozenset({int, float, NoneType})
 _TERM_BYTES = 500  # roughly, for a question or a cell
 
 
@@ -35,6 +44,8 @@ class Messages:
     def __init__(self, items: list[Any], positions: Ints, kafka: KafkaMetadata) -> None:
         self.items, self.positions, self._kafka = items, positions, kafka
         self._columns: dict[Term, list[Any]] = {}
+        self._simplest: dict[Term, Term] = {}
+        self._filled: dict[Term, bool] = {}
 
     def take(self, rows: Ints) -> "Messages":
         return Messages(take(self.items, rows), self.positions[rows], self._kafka)
@@ -42,35 +53,67 @@ class Messages:
     def column(self, term: Any) -> list[Any]:
         if not isinstance(term, Term):
             return [term] * len(self.items)
-        if (column := self._columns.get(term)) is None:
-            column = self._columns[term] = self._evaluate(term)
-        return column
+        if (term := self._simplified(term)) not in self._columns:
+            self._columns[term] = list(self._cells(term))
+        return self._columns[term]
 
-    def _evaluate(self, term: Term) -> list[Any]:
-        if isinstance(term, Member):
-            if term.path is None:
-                return self._kafka.keys_at(self.positions)
-            parent, _, name = term.path.rpartition(".")
-            return list(map(attrgetter(name), self.column(Member(parent)))) if name else self.items
-        if term.keeps and self._is_among(term.keeps, term.arguments[0]):
-            return self.column(term.arguments[0])
-        each = (
-            self.column(one) if isinstance(one, Term) else repeat(one) for one in term.arguments
-        )
-        return list(map(term.function, *each))
-
-    def _is_among(self, kinds: frozenset[type], term: Term) -> bool:
-        """Whether each cell has one of these types, and none is NaN, as a member never is."""
-        if isinstance(term, Member):
-            return term.kinds <= kinds or kinds.issuperset(self.column(Call(type, (term,))))
+    def numbers(self, term: Any) -> Floats | None:
+        """With NaN for null. None if any cell is text."""
+        term = self._simplified(term) if isinstance(term, Term) else term
+        if isinstance(term, Term) and term.kinds <= _NUMBERS:
+            return np.fromiter(self._cells(term), np.float64, len(self.items))
         cells = self.column(term)
-        return kinds.issuperset(map(type, cells)) and all(map(eq, cells, cells))
+        is_numeric = _NUMBERS.issuperset(map(type, cells))
+        return np.fromiter(cells, np.float64, len(cells)) if is_numeric else None
 
     def by_answer(self, question: Term) -> list[tuple[Any, "Messages"]]:
+        if isinstance(question, Call) and self._rules_out_blanks(question):
+            return [(False, self)]
         answers = self.column(question)
         if answers.count(answers[0]) == len(answers):
             return [(answers[0], self)]
         return [(answer, self.take(rows)) for answer, rows in large_groups(answers)]
+
+    def _cells(self, term: Term) -> Iterable[Any]:
+        if isinstance(term, Call):
+            if term.function is joined:
+                with suppress(TypeError):
+                    return list(map("".join, zip(*self._arguments(term), strict=False)))
+            return map(term.function, *self._arguments(term))
+        if term.path is None:
+            return self._kafka.keys_at(self.positions)
+        if isinstance(term.path, int):
+            return map(itemgetter(term.path), self.items)
+        parent, _, name = term.path.rpartition(".")
+        owners = self.column(Member(parent)) if parent else self.items
+        return map(attrgetter(name), owners) if name else owners
+
+    def _arguments(self, call: Call) -> list[Iterable[Any]]:
+        return [self.column(it) if isinstance(it, Term) else repeat(it) for it in call.arguments]
+
+    def _simplified(self, term: Term) -> Term:
+        """Without the calls that would change none of these messages' cells."""
+        if isinstance(term, Member) or not term.keeps:
+            return term
+        if term not in self._simplest:
+            first = self._simplified(term.arguments[0])
+            is_idle = first.kinds <= term.keeps or self._is_kept(first, term)
+            self._simplest[term] = first if is_idle else term
+        return self._simplest[term]
+
+    def _is_kept(self, term: Term, by: Call) -> bool:
+        cells = self.column(term)
+        if by.keeps.issuperset(map(type, cells)):
+            return isinstance(term, Member) or all(map(eq, cells, cells))
+        return bool(by.keeps_all and by.keeps_all(cells))
+
+    def _rules_out_blanks(self, question: Call) -> bool:
+        """Most questions are whether a cell is null or "", and one quick pass answers them all."""
+        if (question.function, question.arguments[1:]) not in ((is_, (None,)), (eq, ("",))):
+            return False
+        if (term := self._simplified(question.arguments[0])) not in self._filled:
+            self._filled[term] = all(self.column(term))
+        return self._filled[term]
 
 
 def large_groups(labels: list[Any]) -> list[tuple[Any, Ints]]:
@@ -96,11 +139,18 @@ class _Fork(NamedTuple):
 class Templates:
     """The templates of one shape, at the ends of a tree of questions.
 
-    `stand_in` makes the shape's document of placeholders, with its members in order or reversed.
+    `stand_in` makes the shape's document of placeholders, with its members in order or reversed,
+    and without some. The `optional` ones are null in the messages that lack them.
     """
 
-    def __init__(self, flattener: Flattener, stand_in: Callable[[Answer, bool], Any]) -> None:
-        self._flattener, self._stand_in = flattener, stand_in
+    def __init__(
+        self,
+        flattener: Flattener,
+        stand_in: Callable[[Answer, bool, Set[Member]], Any],
+        optional: Sequence[Member] = (),
+    ) -> None:
+        self._flattener, self._stand_in, self._optional = flattener, stand_in, optional
+        self.is_sound = True  # unless a shape with no optional members might have done better
         self.forget()
 
     def forget(self) -> None:
@@ -122,10 +172,14 @@ class Templates:
                 yield Part(step, alike)
 
     def _learn(self, sample: Messages) -> None:
-        answers, outcome = self._trace(sample, False)
+        answers, outcome = self._trace(sample)
         # A typed message forgets the order of its members, so nothing may rest on that.
-        if (answers, outcome) != self._trace(sample, True):
+        if (answers, outcome) != self._trace(sample, backwards=True):
             outcome = []
+        if self._optional and not (
+            outcome and self._takes_absent_for_null(sample, answers, outcome)
+        ):
+            outcome, self.is_sound = [], False
         branches, answer = self._root, None
         for question, next_answer in answers.items():
             fork: Any = branches.setdefault(answer, _Fork(question, {}))
@@ -135,7 +189,28 @@ class Templates:
         self.bytes += _TERM_BYTES * (len(answers) + cells)
         self.bytes += sum(map(getsizeof, answers.values()))  # which may be a message's whole text
 
-    def _trace(self, sample: Messages, backwards: bool) -> tuple[dict[Term, Any], Outcome]:
+    def _takes_absent_for_null(
+        self, sample: Messages, answers: dict[Term, Any], outcome: Outcome
+    ) -> bool:
+        """Whether the outcome holds with none of the optional members, and with each alone.
+
+        Those that it rests on stay, unless they are null. That joins the answers.
+        """
+        asked, absent = set(chain.from_iterable(map(_members_in, answers))), set()
+        for member in self._optional:
+            question = if_null(member)
+            if member not in asked or answers.setdefault(question, sample.column(question)[0]):
+                absent.add(member)
+        for lacking in (absent, *(absent - {member} for member in absent)):
+            own_answers, own = self._trace(sample, absent=lacking)
+            is_alike = _without(own, lacking) == _without(outcome, lacking)
+            if not (is_alike and own_answers.items() <= answers.items()):
+                return False
+        return True
+
+    def _trace(
+        self, sample: Messages, backwards: bool = False, absent: Set[Member] = frozenset()
+    ) -> tuple[dict[Term, Any], Outcome]:
         answers: dict[Term, Any] = {}
 
         def answer(question: Term) -> Any:
@@ -143,7 +218,7 @@ class Templates:
 
         with suppress(Unreadable, TypeError):
             kafka_key: Any = Placeholder(Member(None), answer)
-            document = self._stand_in(answer, backwards)
+            document = self._stand_in(answer, backwards, absent)
             try:
                 records = self._flattener.records(document, lambda: kafka_key)
             except Unreadable as error:
@@ -152,6 +227,25 @@ class Templates:
             hash(tuple(tuple(record.values()) for record in template))  # as `column` will
             return answers, template
         return answers, []
+
+
+def _members_in(term: Any) -> Iterable[Member]:
+    if isinstance(term, Call):
+        return chain.from_iterable(map(_members_in, term.arguments))
+    return [term] if isinstance(term, Member) else []
+
+
+def _without(outcome: Outcome, absent: Set[Member]) -> Outcome:
+    """With no cell that is null if these members are."""
+
+    def is_null(term: Any) -> bool:
+        if isinstance(term, Call):
+            return NoneType in term.keeps and is_null(term.arguments[0])
+        return term is None or term in absent
+
+    if isinstance(outcome, Problem):
+        return outcome
+    return [{name: it for name, it in record.items() if not is_null(it)} for record in outcome]
 
 
 class Table(Mapping[str, Column]):
@@ -184,14 +278,16 @@ class Table(Mapping[str, Column]):
         return name in self._pieces
 
     def __getitem__(self, name: str) -> Column:
-        pieces = [(rows, messages.column(term)) for rows, messages, term in self._pieces[name]]
         length = len(self.positions)
-        if self._is_plain(name):
-            with suppress(TypeError):  # as numbers, a column that is mostly empty costs little
-                numbers = np.full(length, np.nan)
-                for rows, cells in pieces:
-                    numbers[rows] = array("d", cells)
+        if self._is_plain(name):  # as numbers, a column that is mostly empty costs little
+            numbers = np.full(length, np.nan)
+            for rows, messages, term in self._pieces[name]:
+                if (piece := messages.numbers(term)) is None:
+                    break
+                numbers[rows] = piece
+            else:
                 return numbers
+        pieces = [(rows, messages.column(term)) for rows, messages, term in self._pieces[name]]
         if len(pieces[0][0]) == length:
             return pieces[0][1]
         column = np.empty(length, object)

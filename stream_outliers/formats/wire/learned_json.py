@@ -5,7 +5,7 @@ one that does not fit the type is left for that general way.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, repeat
+from itertools import chain
 from operator import attrgetter
 from typing import Annotated, Any, TypeAlias
 
@@ -18,13 +18,13 @@ from stream_outliers.formats.cells.columns import Column
 from stream_outliers.formats.documents.records import Flattener
 from stream_outliers.formats.names import folded
 from stream_outliers.formats.roles import Roles
+from stream_outliers.formats.wire.decoders import Sifted, fit
 
 # An object's names, each with its members or the types of scalar seen there.
 Tree: TypeAlias = dict[str, "Tree | frozenset[type]"]
 
 _MISSES_BEFORE_LEARNING = 16
 _LESSONS = 4  # in one call, as each costs as much as a thousand messages
-_MOST_MISFITS = 256
 _DEEPEST = 4
 _LONGEST_NAME = 256
 INTEGER = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
@@ -33,22 +33,6 @@ _CONSTRAINED: dict[type, Any] = {
     # Tags and the like, none of which can be a number.
     list: Annotated[list[Annotated[str, Meta(pattern=r"^[A-Za-z_]")]], Meta(max_length=32)],
 }
-
-
-def fit(
-    decode: Callable[..., Any], items: Sequence[Any], *options: Any
-) -> tuple[list[Any], list[int]]:
-    """What `decode` makes of the items, and the indexes of those it refuses or is spared."""
-    fitting: list[Any] = []
-    misfits: list[int] = []
-    remaining = iter(items)
-    while len(misfits) < _MOST_MISFITS + 4 * len(fitting):
-        try:
-            fitting.extend(map(decode, remaining, *map(repeat, options)))
-            break
-        except Exception:  # decoders raise many kinds, and the general way will name the cause
-            misfits.append(len(fitting) + len(misfits))
-    return fitting, [*misfits, *range(len(fitting) + len(misfits), len(items))]
 
 
 def is_nameable(name: Any) -> bool:
@@ -73,10 +57,9 @@ class LearnedDecoder:
     def is_blank(self) -> bool:
         return self._decode is None
 
-    def decode(self, payloads: Sequence[bytes | None]) -> tuple[list[Any], list[int]]:
-        """The messages that fit, and the indexes of those that do not."""
+    def decode(self, payloads: Sequence[bytes | None]) -> Sifted:
         fitting, misfits = (
-            fit(self._decode, payloads) if self._decode else ([], [*range(len(payloads))])
+            fit(payloads, self._decode) if self._decode else ([], np.arange(len(payloads)))
         )
         self._lessons_left, self._may_forget = _LESSONS, len(misfits) > len(fitting)
         return fitting, misfits

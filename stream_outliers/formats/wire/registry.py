@@ -3,8 +3,6 @@
 The id is a zero byte and a number, or a one and a GUID. A header may hold it instead.
 """
 
-import io
-import json
 import re
 import time
 from collections.abc import Callable, Sequence
@@ -16,9 +14,8 @@ from uuid import UUID
 from stream_outliers.config.reading import Reading
 from stream_outliers.errors import InputError, import_extra
 from stream_outliers.formats import reasons
-from stream_outliers.formats.documents import connect
 from stream_outliers.formats.reasons import RegistryUnavailable, Unreadable
-from stream_outliers.formats.wire.decoders import Decoder, Steps
+from stream_outliers.formats.wire.decoders import Decoder, Format, Layout, Steps, fit
 from stream_outliers.formats.wire.json_text import decode_json
 
 Role = Literal["key", "value"]
@@ -85,8 +82,8 @@ class Registry:
             detail = f"does not fit schema {schema_id}: {type(error).__name__} {error}"
             raise Unreadable(reasons.MALFORMED, detail[:200]) from None
 
-    def decoder_for(self, payload: bytes) -> Decoder:
-        """For values with this one's frame; it refuses others. It names no fault."""
+    def format_of(self, payload: bytes) -> Format:
+        """Of values with this one's frame; it refuses others. It names no fault."""
         decoder, frame = self._decoder("value", _unframe(payload)[0]), self.frame(payload)
         first, start = decoder.parse if isinstance(decoder, Steps) else decoder, len(frame)
 
@@ -95,7 +92,9 @@ class Registry:
                 raise ValueError("another frame")
             return first(value[start:])
 
-        return Steps(framed, decoder.read) if isinstance(decoder, Steps) else framed
+        if isinstance(decoder, Steps):
+            return Format(Layout(lambda values: fit(values, framed), decoder.stand_in))
+        return Format(decoder.layout(frame) if hasattr(decoder, "layout") else None, decode=framed)
 
     def decode_key(self, key: bytes) -> Any:
         """As `decode`, but a long, a UUID or a hash may only look framed."""
@@ -178,7 +177,9 @@ class Registry:
             schema = self._fetch(self._binary_client, role, schema_id, "serialized")
             imports = self._references(schema, self._binary_client, "serialized", {})
             return protobuf_decoder(schema.schema_str, imports)
-        return _avro_decoder(schema.schema_str, self._references(schema, self._client, None, {}))
+        from stream_outliers.formats.wire.avro import AvroDecoder
+
+        return AvroDecoder(schema.schema_str, self._references(schema, self._client, None, {}))
 
     def _may_read_values(self) -> bool:
         """Tells one stray message from credentials that would have us reject them all."""
@@ -270,21 +271,3 @@ def _connect(reading: Reading) -> Any:
 
 def _is_count(option: str) -> bool:
     return option.endswith(("timeout", "retries", "ms", "capacity"))
-
-
-def _avro_decoder(schema: str, references: dict[str, str]) -> Decoder:
-    import fastavro
-
-    named: dict[str, Any] = {}
-    for text in references.values():
-        fastavro.parse_schema(json.loads(text), named)
-    parsed = fastavro.parse_schema(json.loads(schema), named)
-
-    def decode(data: bytes) -> Any:
-        stream = io.BytesIO(data)
-        document = fastavro.schemaless_reader(stream, parsed)
-        if stream.tell() < len(data):
-            raise ValueError("bytes are left over")
-        return connect.typed(document)
-
-    return decode

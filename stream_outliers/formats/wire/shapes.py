@@ -4,72 +4,44 @@ A shape is a message's names, its nesting, its arrays' lengths and roughly its s
 only saves time: a message that fits none is left for the general way.
 """
 
-import re
-import sys
-from abc import ABC
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from datetime import date, time
-from decimal import Decimal
-from functools import reduce
-from itertools import chain, compress, repeat
-from operator import attrgetter, is_, or_
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, repeat
+from operator import attrgetter, length_hint
 from random import Random
-from types import NoneType
-from typing import Annotated, Any
-from uuid import UUID, uuid4
+from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
-from msgspec import Meta
 
 from stream_outliers.arrays import Ints
 from stream_outliers.formats.batches.builder import KafkaMetadata
 from stream_outliers.formats.cells.columns import take
-from stream_outliers.formats.documents.records import Flattener
+from stream_outliers.formats.documents.reader import DocumentReader
 from stream_outliers.formats.documents.templates import (
     FEWEST_ALIKE,
-    Answer,
     Messages,
     Part,
     Templates,
     large_groups,
 )
-from stream_outliers.formats.placeholders import Call, Member, Placeholder
-from stream_outliers.formats.reasons import MAX_NESTING, Unreadable
-from stream_outliers.formats.wire.decoders import Decoder, Steps
+from stream_outliers.formats.reasons import Unreadable
+from stream_outliers.formats.wire.decoders import Decoder, Format, Layout, Sifted, fit
 from stream_outliers.formats.wire.json_text import decode_json
-from stream_outliers.formats.wire.learned_json import INTEGER, fit, is_nameable
+from stream_outliers.formats.wire.structs import Struct, united
 
-_CONSTRAINED: dict[type, Any] = {
-    int: INTEGER,
-    float: Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)],
-}
-_VERBATIM = "schema"  # Kafka Connect's is long, and seldom changes, so it is compared as bytes
-_SCHEMA_FIRST = re.compile(rb'\s*\{\s*"schema"\s*:\s*(?=\{)')
-_SAME = f'"{uuid4()}"'.encode()  # stands for the sample's schema; no message can hold it
+Sieve = Callable[[Sequence[Any]], Sifted]
+
 _ALL_BUT_OUTLINE = bytes(set(range(256)) - set(b"{}[],"))
-_MOST_MEMBERS, _MOST_OUTLINES, _MOST_OF_AN_OUTLINE = 1024, 256, 6
+_MOST_OUTLINES, _MOST_OF_AN_OUTLINE = 256, 6
 _LONGEST = 1 << 16  # bytes; shapes and templates keep parts of messages
 _MOST_TEMPLATE_BYTES = 1 << 25  # of all shapes together
 _USUAL_SHARE, _PROBES = 0.6, 32
 _LESSON, _MOST_CREDIT = 256, 32 * 256  # in messages read; making a type costs about so many
-
-
-class _Logical(ABC):  # noqa: B024
-    """The further scalars of Avro and Protobuf."""
-
-
-for _kind in (date, time, Decimal, UUID, bytes):
-    _Logical.register(_kind)
-
-
-def _kinds_like(scalar: Any) -> frozenset[type]:
-    """The types that a shape takes in this scalar's place."""
-    for kinds in (str,), (bool,), (int, float), (_Logical,):
-        if isinstance(scalar, kinds):
-            return frozenset({*kinds, NoneType})
-    return frozenset({str, bool, int, float, NoneType})
+_FEW_LEFT = 1 / 32  # for the general way; optional members would cost the others more
+_MOST_PATIENCE = 1 << 18  # messages left, between two tries at a shape with optional members
+_UNLEARNABLE = (Unreadable, ValueError, RecursionError)
 
 
 def outlines(payloads: Sequence[bytes]) -> list[bytes]:
@@ -77,200 +49,225 @@ def outlines(payloads: Sequence[bytes]) -> list[bytes]:
     return list(map(bytes.translate, payloads, repeat(None), repeat(_ALL_BUT_OUTLINE)))
 
 
+@dataclass(eq=False)
 class Shape:
-    """Of JSON `text`, or of what `decoder` gives. Raises ValueError if the sample has no type."""
-
-    def __init__(
-        self, sample: Any, text: bytes, decoder: Decoder | None, flattener: Flattener
-    ) -> None:
-        self.from_payload: Decoder
-        self.from_item: tuple[Any, ...]  # a function of the text or the document, and its options
-        if isinstance(decoder, Steps):  # one shape takes all, and its templates tell them apart
-            self.from_payload, self.from_item = decoder.parse, (decoder.parse,)
-            self.templates = Templates(
-                flattener, lambda answer, _: decoder.read(Placeholder(Member(""), answer))
-            )
-            return
-        self._is_text, self._room = not decoder, _MOST_MEMBERS
-        kind = self._type_of(sample, 0)
-        if decoder:
-            self.from_payload = lambda payload: msgspec.convert(decoder(payload), kind)
-            self.from_item = msgspec.convert, kind
-        else:
-            self.from_payload = _sparing_schema(msgspec.json.Decoder(kind).decode, text)
-            self.from_item = (self.from_payload,)
-        self.templates = Templates(
-            flattener, lambda answer, backwards: self._stand_in(sample, "", answer, backwards)
-        )
-
-    def _is_verbatim(self, name: Any, value: Any) -> bool:
-        return self._is_text and name == _VERBATIM and isinstance(value, dict)
-
-    def _type_of(self, value: Any, depth: int) -> Any:
-        self._room -= 1
-        if self._room < 0 or depth > MAX_NESTING:
-            raise ValueError("too large")
-        if not isinstance(value, dict | list):
-            return reduce(or_, (_CONSTRAINED.get(kind, kind) for kind in _kinds_like(value)))
-        is_array, members = isinstance(value, list), []
-        for index, (name, item) in enumerate(_members(value)):
-            if not (is_array or is_nameable(name)):
-                raise ValueError("not a name")
-            kind = msgspec.Raw if self._is_verbatim(name, item) else self._type_of(item, depth + 1)
-            kind = kind | None if isinstance(item, dict) and kind is not msgspec.Raw else kind
-            members.append((f"_{index}", kind, msgspec.field(name=str(name))))
-        return msgspec.defstruct(
-            "Shape", members, array_like=is_array, forbid_unknown_fields=True, gc=False
-        )
-
-    def _stand_in(self, value: Any, path: str, answer: Answer, backwards: bool) -> Any:
-        if not isinstance(value, dict | list):
-            return Placeholder(Member(path, _kinds_like(value)), answer)
-        members = []
-        for index, (name, item) in enumerate(_members(value)):
-            at = f"{path}._{index}".lstrip(".")
-            if self._is_verbatim(name, item):
-                text = answer(Call(bytes, (Member(at),)))
-                members.append((name, item if text == _SAME else decode_json(text)))
-            elif isinstance(item, dict) and answer(Call(is_, (Member(at), None))):
-                members.append((name, None))
-            else:
-                members.append((name, self._stand_in(item, at, answer, backwards)))
-        if isinstance(value, list):
-            return [item for _, item in members]
-        return type(value)(reversed(members) if backwards else members)
+    templates: Templates
+    of_payloads: Sieve
+    of_documents: Sieve | None = None  # if it was learned from one that is not JSON text
+    fewest: int = 0
+    sample: Any = None  # of JSON text
 
 
-Found = tuple[Shape, list[Any], Ints]  # the typed messages of a shape, and their positions
+class _Found(NamedTuple):
+    shape: Shape
+    typed: list[Any]
+    positions: Ints
 
 
-def _sparing_schema(decode: Decoder, sample: bytes) -> Decoder:
-    """Comparing the sample's schema at the start of a message is quicker than skipping it."""
-    if not (start := _SCHEMA_FIRST.match(sample)):
-        return decode
-    schema = msgspec.json.decode(sample, type=dict[str, msgspec.Raw])[_VERBATIM]
-    head, short = start[0] + schema, start[0] + _SAME
-    if not sample.startswith(head):  # it has two
-        return decode
-    return lambda text: decode(short + text[len(head) :] if text.startswith(head) else text)
+class _Pile:
+    """Messages that have no shape yet. Those that get one move to `found`."""
 
+    def __init__(self, items: list[Any], positions: Ints, found: list[_Found]) -> None:
+        self.items, self.positions, self._found = items, positions, found
 
-def _members(value: dict[Any, Any] | list[Any]) -> Any:
-    return value.items() if isinstance(value, dict) else enumerate(value)
+    def part(self, rows: Ints) -> "_Pile":
+        return _Pile(take(self.items, rows), self.positions[rows], self._found)
+
+    def offer(self, shape: Shape, sift: Sieve) -> int:
+        """Returns how many fit. Too few stay where they are."""
+        if len(self.items) < shape.fewest:
+            return 0
+        typed, misfits = sift(self.items)
+        if len(typed) < FEWEST_ALIKE:
+            return len(typed)
+        self._found.append(_Found(shape, typed, np.delete(self.positions, misfits)))
+        self.items, self.positions = take(self.items, misfits), self.positions[misfits]
+        return len(typed)
+
+    def decode(self, decoder: Decoder) -> None:
+        self.items, misfits = fit(self.items, decoder)
+        self.positions = np.delete(self.positions, misfits)
 
 
 class LearnedShapes:
     """Sorts a poll's messages by shape, and learns the shapes that many of them have.
 
-    `outlines` tells apart at least the messages of different schemas. `decoder_for` gives the
-    decoder of a message's format, which refuses or makes None of any other, or no decoder for JSON
-    text. `is_taken` says whether another fast way is better for such text.
+    `outlines` tells apart at least the messages of different schemas. `is_taken` says whether
+    another fast way is better for some JSON.
     """
 
     def __init__(
         self,
-        flattener: Flattener,
+        documents: DocumentReader,
         outlines: Callable[[Sequence[bytes]], list[bytes]],
-        decoder_for: Callable[[bytes], Decoder | None],
+        format_of: Callable[[bytes], Format | None],
         is_taken: Callable[[Any], object],
     ) -> None:
-        self._flattener, self._is_taken = flattener, is_taken
-        self._outlines, self._decoder_for = outlines, decoder_for
-        self._shapes: dict[tuple[bytes, bool], list[Shape]] = {}
+        self._flattener, self._roles, self._is_taken = (
+            documents.flattener,
+            documents.roles,
+            is_taken,
+        )
+        self._outlines, self._format_of = outlines, format_of
+        self._shapes: dict[tuple[bytes, str], list[Shape]] = {}
         self._usual: Shape | None = None  # if most messages have it, they need no sorting
+        self._loose: Shape | None = None  # takes most of the others, as its members are optional
         self._credit, self._chance = _MOST_CREDIT, Random(0)
+        self._wait, self._patience = 0, _LESSON
 
     def sort(
-        self, payloads: Sequence[Any], positions: Ints, kafka: KafkaMetadata
+        self, payloads: list[Any], positions: Ints, kafka: KafkaMetadata
     ) -> tuple[list[Part], dict[int, Any]]:
         """Parts of the messages at these positions, and the documents that were decoded for it."""
         self._credit = min(self._credit + len(positions), _MOST_CREDIT)
-        found: list[Found] = []
-        documents: dict[int, Any] = {}
-        texts = take(list(payloads), positions)
-        if not all(texts) or max(map(len, texts)) > _LONGEST:
-            is_usable = [0 < len(text or b"") <= _LONGEST for text in texts]
-            positions, texts = positions[is_usable], list(compress(texts, is_usable))
-        every = texts
+        texts = payloads if len(positions) == len(payloads) else take(payloads, positions)
+        sizes = np.fromiter(map(length_hint, texts), np.int64, len(texts))  # 0 for None
+        if len(rows := np.flatnonzero((sizes > 0) & (sizes <= _LONGEST))) < len(texts):
+            texts, positions = take(texts, rows), positions[rows]
+        found: list[_Found] = []
+        pile, documents = _Pile(texts, positions, found), dict[int, Any]()
         if self._usual:
-            typed, taken, texts, positions = _offer(texts, positions, self._usual.from_payload)
-            found.append((self._usual, typed, taken))
-        groups = large_groups(self._outlines(texts))
+            pile.offer(self._usual, self._usual.of_payloads)
+        self._offer_loose(pile)
+        groups = large_groups(self._outlines(pile.items))
         self._chance.shuffle(groups)  # or one that can never be learned might take all the credit
         for outline, rows in groups:
-            items, places = take(texts, rows), positions[rows]
-            try:
-                decoder = self._decoder_for(items[0])
-            except Unreadable:
-                continue
-            if decoder and not isinstance(decoder, Steps):
-                items, places, _, _ = _offer(items, places, decoder)
-                documents.update(zip(places.tolist(), items, strict=True))
-            found += self._by_shape(outline, decoder, items, places)
-        self._usual = _usual_among(found, every)
+            with suppress(Unreadable):
+                documents |= self._by_format(outline, pile.part(rows))
+        left = len(texts) - sum(len(one.typed) for one in found)
+        if left >= max(FEWEST_ALIKE, _FEW_LEFT * len(texts)):
+            taken = np.concatenate([positions[:0], *(one.positions for one in found)])
+            self._unite(pile.part(np.flatnonzero(~np.isin(pile.positions, taken))))
         parts = [
             part
             for shape, typed, taken in found
-            if len(typed) >= FEWEST_ALIKE
             for part in shape.templates.sort(Messages(typed, taken, kafka))
         ]
+        self._usual = _usual_among([it for it in found if it.shape.templates.is_sound], texts)
+        if self._loose and (self._loose is self._usual or not self._loose.templates.is_sound):
+            self._loose = None
         self._limit_templates()
         return parts, documents
 
-    def _limit_templates(self) -> None:
-        shapes = {self._usual, *chain.from_iterable(self._shapes.values())}
-        templates = [shape.templates for shape in shapes if shape]
-        while sum(each.bytes for each in templates) > _MOST_TEMPLATE_BYTES:
-            max(templates, key=attrgetter("bytes")).forget()
+    def _offer_loose(self, pile: _Pile) -> None:
+        if self._loose and (offered := len(pile.items)) >= FEWEST_ALIKE:
+            taken = pile.offer(self._loose, self._loose.of_payloads)
+            self._loose = self._loose if taken > _USUAL_SHARE * offered else None
+
+    def _unite(self, pile: _Pile) -> None:
+        """Of messages that got no shape. They may never get one, so the tries grow rarer."""
+        self._wait -= len(pile.items)
+        if self._wait <= 0:
+            self._wait, self._patience = self._patience, min(2 * self._patience, _MOST_PATIENCE)
+            if shape := self._united(pile.items):
+                self._loose = shape
+                pile.offer(shape, shape.of_payloads)
+
+    def _united(self, texts: list[bytes]) -> Shape | None:
+        """One shape for as many of some samples as can share it, and for those taken so far."""
+        samples = []
+        for text in self._chance.sample(texts, min(len(texts), _PROBES)):
+            with suppress(*_UNLEARNABLE):
+                if not (self._format_of(text) or self._is_taken(sample := decode_json(text))):
+                    samples.append((sample, text))
+        if not samples:
+            return None
+        sample, text = samples[0]
+        earlier = [shape.sample for shape in (self._loose, self._usual) if shape]
+        for other in [other for other, _ in samples] + earlier:
+            with suppress(*_UNLEARNABLE):
+                sample = united(sample, other)
+        with suppress(*_UNLEARNABLE):
+            return self._typed(sample, text)
+        return None
+
+    def _by_format(self, outline: bytes, pile: _Pile) -> dict[int, Any]:
+        """Returns the documents that it had to decode."""
+        if (ways := self._format_of(pile.items[0])) is None:
+            self._by_shape((outline, "text"), pile, self._of_text)
+            return {}
+        layout, layout_like, decode = ways
+        if layout:
+            self._by_shape((outline, "schema"), pile, lambda _: self._laid_out(layout), turns=1)
+        if layout_like:
+            self._by_shape((outline, "line"), pile, lambda it: self._laid_out(layout_like(it)))
+        if not decode:
+            return {}
+        pile.decode(decode)
+        documents = dict(zip(pile.positions.tolist(), pile.items, strict=True))
+        self._by_shape((outline, "document"), pile, partial(self._of_document, decode))
+        return documents
 
     def _by_shape(
-        self, outline: bytes, decoder: Decoder | None, items: list[Any], positions: Ints
-    ) -> Iterator[Found]:
-        kind = outline, not decoder
+        self,
+        kind: tuple[bytes, str],
+        pile: _Pile,
+        learn: Callable[[Any], Shape | None],
+        turns: int = _MOST_OF_AN_OUTLINE,
+    ) -> None:
         known, taken_by = self._shapes.pop(kind, []), {}
-        for turn in range(_MOST_OF_AN_OUTLINE):
-            if len(items) < FEWEST_ALIKE:
+        for turn in range(turns):
+            if len(pile.items) < FEWEST_ALIKE:
                 break
-            sample = items[len(items) * (turn + 1) // (_MOST_OF_AN_OUTLINE + 1)]
-            shape = known.pop(0) if known else self._learn(sample, decoder)
-            if shape is None:
-                continue
-            typed, taken, items, positions = _offer(items, positions, *shape.from_item)
-            taken_by[shape] = len(typed)
-            yield shape, typed, taken
+            sample = pile.items[len(pile.items) * (turn + 1) // (turns + 1)]
+            if shape := known.pop(0) if known else self._paid_for(learn, sample):
+                taken_by[shape] = pile.offer(shape, shape.of_documents or shape.of_payloads)
         # Each shape that a message does not fit costs it time, so the commonest come first.
-        useful = [shape for shape in taken_by if taken_by[shape] > len(items) / 16]
+        useful = [it for it in taken_by if turns == 1 or taken_by[it] > len(pile.items) / 16]
         self._shapes[kind] = sorted(useful, key=taken_by.__getitem__, reverse=True) + known
         if len(self._shapes) > _MOST_OUTLINES:
             del self._shapes[next(iter(self._shapes))]
 
-    def _learn(self, item: Any, decoder: Decoder | None) -> Shape | None:
-        with suppress(Unreadable, ValueError, RecursionError):
-            if self._credit >= _LESSON:
-                sample, text = (item, b"") if decoder else (decode_json(item), item)
-                is_another_ways = sample is None if decoder else self._is_taken(sample)
-                if not is_another_ways:
-                    self._credit -= _LESSON
-                    return Shape(sample, text, decoder, self._flattener)
-        return None
+    def _paid_for(self, learn: Callable[[Any], Shape | None], sample: Any) -> Shape | None:
+        if self._credit < _LESSON:
+            return None
+        try:
+            if (shape := learn(sample)) is None:
+                return None
+        except Unreadable:
+            return None
+        except _UNLEARNABLE:
+            shape = None
+        self._credit -= _LESSON
+        return shape
+
+    def _laid_out(self, layout: Layout | None) -> Shape | None:
+        if layout is None:
+            return None
+        templates = Templates(self._flattener, lambda answer, *_: layout.stand_in(answer))
+        return Shape(templates, layout.sift, fewest=layout.fewest)
+
+    def _of_text(self, text: bytes) -> Shape | None:
+        return None if self._is_taken(sample := decode_json(text)) else self._typed(sample, text)
+
+    def _typed(self, sample: Any, text: bytes) -> Shape:
+        struct = Struct(sample, text, self._roles)
+        templates = Templates(self._flattener, struct.stand_in, struct.optional)
+        return Shape(templates, lambda texts: fit(texts, *struct.steps), sample=sample)
+
+    def _of_document(self, decode: Decoder, document: Any) -> Shape | None:
+        if document is None:
+            return None
+        struct = Struct(document, b"", self._roles)
+        return Shape(
+            Templates(self._flattener, struct.stand_in),
+            lambda payloads: fit(payloads, decode, *struct.steps),
+            lambda documents: fit(documents, *struct.steps),
+        )
+
+    def _limit_templates(self) -> None:
+        shapes = {self._usual, self._loose, *chain.from_iterable(self._shapes.values())}
+        templates = [shape.templates for shape in shapes if shape]
+        while sum(each.bytes for each in templates) > _MOST_TEMPLATE_BYTES:
+            max(templates, key=attrgetter("bytes")).forget()
 
 
-def _usual_among(found: list[Found], texts: list[bytes]) -> Shape | None:
+def _usual_among(found: list[_Found], texts: list[bytes]) -> Shape | None:
     """The shape that most messages fit. Objects may be null, so a rarer shape may take more."""
-    largest = sorted(found, key=lambda one: -len(one[1]))[:2]
-    if not largest or len(largest[0][1]) <= _USUAL_SHARE * len(texts):
+    largest = sorted(found, key=lambda one: -len(one.typed))[:2]
+    if not largest or len(largest[0].typed) <= _USUAL_SHARE * len(texts):
         return None
     if len(largest) == 1:
-        return largest[0][0]
+        return largest[0].shape
     probes = texts[:: len(texts) // _PROBES + 1]
-    shapes = (shape for shape, _, _ in largest)
-    return max(shapes, key=lambda shape: len(fit(shape.from_payload, probes)[0]))
-
-
-def _offer(
-    items: list[Any], positions: Ints, decode: Callable[..., Any], *options: Any
-) -> tuple[list[Any], Ints, list[Any], Ints]:
-    """What `decode` makes of the items that fit, their positions, the others, and theirs."""
-    typed, misfits = fit(decode, items, *options)
-    rows = np.array(misfits, np.int64)
-    return typed, np.delete(positions, rows), take(items, rows), positions[rows]
+    return max((one.shape for one in largest), key=lambda it: len(it.of_payloads(probes)[0]))
