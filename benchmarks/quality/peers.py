@@ -10,7 +10,8 @@ from stream_outliers.arrays import Flags, Floats
 from stream_outliers.detectors.contract import Runs, blank_verdicts
 from stream_outliers.detectors.reasons import Reason
 from stream_outliers.engine.incidents.course import COURSE
-from stream_outliers.engine.incidents.lifecycle import INCIDENTS, Change, follow_incidents
+from stream_outliers.engine.incidents.lifecycle import Change, follow_incidents
+from stream_outliers.engine.incidents.places import INCIDENTS
 
 
 def _filled(values: Floats) -> Floats:

@@ -12,8 +12,8 @@ from stream_outliers.detectors.contract import Detector
 from stream_outliers.detectors.registry import build_detector
 from stream_outliers.detectors.transaction.detector import TransactionDetector
 from stream_outliers.engine.incidents.expected import Expected
-from stream_outliers.engine.incidents.lifecycle import INCIDENTS
 from stream_outliers.engine.incidents.open_incidents import OpenIncidents
+from stream_outliers.engine.incidents.places import INCIDENTS
 from stream_outliers.engine.keys.blocks import Blocks
 from stream_outliers.engine.keys.context import LastContexts
 from stream_outliers.engine.keys.fields import FieldTable

@@ -6,7 +6,8 @@ import pytest
 from stream_outliers.detectors.contract import Runs, blank_verdicts
 from stream_outliers.detectors.reasons import Reason
 from stream_outliers.engine.incidents.course import COURSE
-from stream_outliers.engine.incidents.lifecycle import INCIDENTS, Change, follow_incidents
+from stream_outliers.engine.incidents.lifecycle import Change, follow_incidents
+from stream_outliers.engine.incidents.places import INCIDENTS
 from tests.events import START, batch_of, engine_of, noise
 
 ROWS, ONSET = np.arange(6000), 3000

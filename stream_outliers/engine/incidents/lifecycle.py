@@ -1,7 +1,6 @@
 """Grouping a key's flagged events into incidents that open, change and resolve.
 
 A lasting fault keeps its incident, so a key can have a few at once: a fresh fault is its own.
-A further field that fails during an incident is a *part* of it, followed in a spare place.
 """
 
 from enum import IntEnum
@@ -11,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_outliers.arrays import Ints, Record
-from stream_outliers.detectors.contract import BRIEF, STRAYS, Runs, Verdicts
+from stream_outliers.detectors.contract import BRIEF, Runs, Verdicts
 from stream_outliers.detectors.reasons import (
     COLLECTIVE,
     ENDS_BY,
@@ -26,47 +25,17 @@ from stream_outliers.detectors.reasons import (
     by_reason,
 )
 from stream_outliers.engine.incidents import fault as faults
-from stream_outliers.engine.incidents.course import COURSE, follow_course, pass_course
-from stream_outliers.engine.incidents.fault import FAULT
-from stream_outliers.jit import array_at, inlined, kernel, move_items
-
-MOST_OPEN = 3
-
-# Moments are counted in the key's events.
-INCIDENT = np.dtype(
-    [
-        ("opened", "i8"),
-        ("last_flagged", "i8"),
-        ("last_shown", "i8"),  # when the fault was last seen, flagged or not
-        ("last_heard", "i8"),  # when its field last had a value
-        ("named", "i8"),  # a bit for each further field that it is known to have struck
-        ("opened_at", "f8"),  # epoch seconds; of the latest bout, if the fault comes in bouts
-        ("readings", "i4"),  # of its field, since then
-        ("untold", "?"),  # it has news, which had to wait for that of another incident
-        ("score", "f4"),  # as last announced
-        ("flags", "i1"),
-        ("kind", "i1"),
-        ("reason", "i1"),  # as last announced
-        ("settled", "?"),  # it has ended, at a level that is still sinking in
-        ("is_part", "?"),  # of the one that has the same `opened`; it is `settled` too
-        ("fault", FAULT),
-        ("course", COURSE),
-    ],
-    align=True,
+from stream_outliers.engine.incidents.course import follow_course, pass_course
+from stream_outliers.engine.incidents.parts import SHARED_ECHO, is_part_of, join_fields, whole
+from stream_outliers.engine.incidents.places import (
+    COLLECTIVE_FLAGS,
+    INCIDENTS,
+    MOST_OPEN,
+    make_room,
+    take_place,
+    vacate,
 )
-INCIDENTS = np.dtype(
-    [
-        ("seen", "i8"),
-        ("last_shown", "i8"),  # by the incidents that have ended
-        ("last_field", "i8"),  # the one that they blamed
-        ("time", "f8"),
-        ("interval", "f4"),
-        ("count", "i2"),
-        ("relapses", "i2"),  # incidents in a row that came soon after the one before
-        ("each", INCIDENT, MOST_OPEN),  # oldest first
-    ],
-    align=True,
-)
+from stream_outliers.jit import array_at, inlined, kernel
 
 
 class Change(IntEnum):
@@ -89,10 +58,8 @@ class Transition(NamedTuple):
 _STAYS_CONTEXTUAL = by_reason(lambda meaning: meaning.stays_contextual)
 
 _MUCH_WORSE = 4.0
-_COLLECTIVE_FLAGS = 8
 _PATIENCE_SECONDS, _LEAST_PATIENCE, _MOST_PATIENCE = 7200.0, 4, 24
 _WAVERING_PATIENCE = 32
-_SHARED_ECHO = 96  # the longest stretch in which one field's fault can show in another
 _MOST_RELAPSES = 2
 _ABSENT = 4096  # events after which a field that has not come again is not waited for
 # A change has lasted after this many events, or ten days; if it is off a schedule, only those.
@@ -137,54 +104,6 @@ def _has_lasted(state: Record, incident: Record) -> bool:
 
 
 @kernel
-def _open(state: Record, runs: Runs, verdicts: Verdicts, row: int) -> None:
-    incident = state.each[state.count]
-    state.count += 1
-    incident.opened = incident.last_flagged = incident.last_shown = incident.last_heard = state.seen
-    incident.opened_at, incident.flags, incident.settled = runs.times[row], 1, False
-    incident.reason, incident.score = verdicts.reason[row], verdicts.score[row]
-    incident.readings, incident.named, incident.untold, incident.is_part = 0, 0, False, False
-    incident.kind = KIND_OF_REASON[incident.reason]
-    faults.note_cause(incident.fault, verdicts, row)
-    faults.note_flag(incident.fault, runs, verdicts, row)
-    follow_course(incident.course, runs, verdicts, row, True, True, 0.0)
-
-
-@kernel
-def _remove(state: Record, place: int) -> None:
-    move_items(
-        array_at(state.each.ctypes.data, MOST_OPEN, INCIDENT),
-        place,
-        place + 1,
-        state.count - place - 1,
-    )
-    state.count -= 1
-
-
-@kernel
-def _make_room(state: Record, of_parts: bool) -> bool:
-    for place in range(MOST_OPEN):
-        spare = state.each[place]
-        if state.count == MOST_OPEN and spare.settled and spare.is_part == of_parts:
-            _remove(state, place)
-    return state.count < MOST_OPEN
-
-
-@inlined
-def _is_part_of(part: Record, incident: Record) -> bool:
-    return part.is_part and part.opened == incident.opened
-
-
-@kernel
-def _whole(state: Record, place: int) -> int:
-    """The place of the incident that a place belongs to."""
-    for other in range(place):
-        if _is_part_of(state.each[place], state.each[other]):
-            return other
-    return place
-
-
-@kernel
 def _is_better_cause(incident: Record, verdicts: Verdicts, row: int) -> bool:
     """Some reasons say more than others about when the fault will be over."""
     fault, span = incident.fault, verdicts.span[row]
@@ -193,12 +112,12 @@ def _is_better_cause(incident: Record, verdicts: Verdicts, row: int) -> bool:
         return known != ENDS_BY_MOVING
     if IS_HOMEWARD[fault.cause]:
         return offered != ENDS_BY_FLAGS
-    if fault.cause == Reason.DRIFT.value and incident.flags < _COLLECTIVE_FLAGS:
+    if fault.cause == Reason.DRIFT.value and incident.flags < COLLECTIVE_FLAGS:
         return verdicts.reason[row] == Reason.LEVEL_SHIFT.value  # it was the start of a step
     if known == ENDS_BY_LEVEL:  # its values come back, yet it goes on: so it is no matter of level
         wavers = fault.wavers and not fault.modelled and fault.cause != Reason.DRIFT.value
-        return offered > known and wavers and incident.flags == _COLLECTIVE_FLAGS
-    is_early = incident.flags < _COLLECTIVE_FLAGS and fault.cause == Reason.SHAPE_CHANGE.value
+        return offered > known and wavers and incident.flags == COLLECTIVE_FLAGS
+    is_early = incident.flags < COLLECTIVE_FLAGS and fault.cause == Reason.SHAPE_CHANGE.value
     return offered == ENDS_BY_LEVEL and is_early and span > 1
 
 
@@ -209,7 +128,7 @@ def _continue(state: Record, incident: Record, runs: Runs, verdicts: Verdicts, r
     if began <= incident.last_shown + 1 and verdicts.span[row] > 1 and fault.calm:
         faults.note_calm(fault, runs, verdicts, row)
         return False
-    incident.flags = min(incident.flags + 1, _COLLECTIVE_FLAGS)
+    incident.flags = min(incident.flags + 1, COLLECTIVE_FLAGS)
     incident.last_flagged = incident.last_shown = state.seen
     # While a fault shows, its first expectation stands: by now the detector may expect the fault.
     elsewhere = fault.calm >= _LEAST_PATIENCE and verdicts.blame[row].argmax() != fault.field
@@ -226,9 +145,9 @@ def _has_news(
     reason, score, kind = verdicts.reason[row], verdicts.score[row], incident.kind
     worse = score > _MUCH_WORSE * incident.score and not returning
     if KIND_OF_REASON[reason] == COLLECTIVE:
-        lasting = state.seen - incident.opened >= _COLLECTIVE_FLAGS or verdicts.span[row] == 1
+        lasting = state.seen - incident.opened >= COLLECTIVE_FLAGS or verdicts.span[row] == 1
     else:
-        lasting = incident.flags == _COLLECTIVE_FLAGS and not _STAYS_CONTEXTUAL[reason]
+        lasting = incident.flags == COLLECTIVE_FLAGS and not _STAYS_CONTEXTUAL[reason]
     if lasting and not (_STAYS_CONTEXTUAL[incident.reason] and KIND_OF_REASON[reason] != POINT):
         kind = kind if returning else COLLECTIVE
     plainer = faults.is_plain_fact(reason) and incident.reason not in (reason, Reason.STUCK.value)
@@ -238,25 +157,6 @@ def _has_news(
     incident.kind, incident.reason = COLLECTIVE if reason == Reason.STUCK.value else kind, reason
     incident.score = max(score, incident.score)
     return True
-
-
-@kernel
-def _joins(incident: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
-    """Has a further field failed? Once the first is back, it may only be following that home."""
-    field, fault = verdicts.blame[row].argmax(), incident.fault
-    if incident.settled or field == fault.field or incident.named & faults.bit_of(field):
-        return False
-    is_fresh = verdicts.span[row] <= BRIEF and incident.readings < _SHARED_ECHO
-    may_follow = faults.is_over(fault, runs, verdicts, row) and not is_fresh
-    return faults.is_in_itself(verdicts, row) and not may_follow
-
-
-@kernel
-def _add_part(state: Record, opened: int, runs: Runs, verdicts: Verdicts, row: int) -> None:
-    if _make_room(state, False):
-        _open(state, runs, verdicts, row)
-        part = state.each[state.count - 1]
-        part.opened, part.settled, part.is_part = opened, True, True
 
 
 @kernel
@@ -284,7 +184,7 @@ def _ending_of_all(state: Record, incident: Record, settle: bool) -> int:
     ending = _ending(state, incident, settle)
     for place in range(state.count):
         part = state.each[place]
-        if ending == Change.RECOVERED.value and _is_part_of(part, incident):
+        if ending == Change.RECOVERED.value and is_part_of(part, incident):
             ending = _ending(state, part, settle)
             if ending > Change.RECOVERED.value:
                 incident.fault = part.fault
@@ -296,7 +196,7 @@ def _ending_of_all(state: Record, incident: Record, settle: bool) -> int:
 def _is_echo(state: Record, since: int, field: int, verdicts: Verdicts, row: int) -> bool:
     """Is a stretch strange only because it holds a fault in `field` that was last seen then?"""
     span = verdicts.span[row]
-    reach = span if verdicts.blame[row].argmax() == field else min(span, _SHARED_ECHO)
+    reach = span if verdicts.blame[row].argmax() == field else min(span, SHARED_ECHO)
     return span > BRIEF and state.seen - reach - since < _patience(state)
 
 
@@ -341,7 +241,7 @@ def _owner(state: Record, runs: Runs, verdicts: Verdicts, row: int) -> int:
                 verdicts.reason[row] == Reason.LIMIT.value
             ):
                 return place
-            owner = _whole(state, place)
+            owner = whole(state, place)
     return owner
 
 
@@ -350,7 +250,7 @@ def _take_flag(
     state: Record, place: int, runs: Runs, verdicts: Verdicts, row: int
 ) -> tuple[bool, bool]:
     """Give a flagged event to its owner. Is it news, and does it count in the incident's course?"""
-    owner, incident = state.each[place], state.each[_whole(state, place)]
+    owner, incident = state.each[place], state.each[whole(state, place)]
     homeward = faults.is_way_home(owner.fault, runs, verdicts, row)
     homeward |= owner.fault.calm < _LEAST_PATIENCE and faults.follows_home(
         owner.fault, verdicts, row
@@ -359,7 +259,7 @@ def _take_flag(
     if not _continue(state, owner, runs, verdicts, row):
         return False, False
     if owner.is_part:
-        incident.flags = min(incident.flags + 1, _COLLECTIVE_FLAGS)
+        incident.flags = min(incident.flags + 1, COLLECTIVE_FLAGS)
         incident.last_flagged = state.seen
     return not homeward and _has_news(state, incident, verdicts, row, returning), not homeward
 
@@ -378,36 +278,6 @@ def _advance(
 
 
 @kernel
-def _join(state: Record, place: int, runs: Runs, verdicts: Verdicts, row: int) -> None:
-    """Follow a further field, and tell of it unless it was blamed from the start."""
-    incident, bit = state.each[place], faults.bit_of(verdicts.blame[row].argmax())
-    at_onset = state.seen - incident.opened < _COLLECTIVE_FLAGS
-    incident.untold |= not (at_onset and incident.fault.involved & bit)
-    incident.named |= bit
-    _add_part(state, incident.opened, runs, verdicts, row)
-
-
-@kernel
-def _join_strays(state: Record, place: int, runs: Runs, verdicts: Verdicts, row: int) -> None:
-    """Join the fields that a worse one, or a broken limit, keeps out of the verdict."""
-    opened = state.each[place].opened
-    if state.each[place].settled or faults.is_over(state.each[place].fault, runs, verdicts, row):
-        return
-    for field in range(runs.values.shape[1]):
-        is_new = verdicts.condition[row, field] & STRAYS != 0
-        for other in range(state.count):  # a join can move them
-            each = state.each[other]
-            is_new &= each.fault.field != field or (each.settled and not each.is_part)
-            place = other if each.opened == opened and not each.settled else place
-        incident = state.each[place]
-        if not is_new or incident.named & faults.bit_of(field):
-            continue
-        if field != verdicts.blame[row].argmax():
-            faults.pass_verdict(runs, verdicts, row, field)
-        _join(state, place, runs, verdicts, row)
-
-
-@kernel
 def _follow(
     state: Record, runs: Runs, verdicts: Verdicts, row: int, settle: bool
 ) -> tuple[int, int]:
@@ -419,23 +289,22 @@ def _follow(
     if owner == state.count:
         if state.last_shown and _is_echo(state, state.last_shown, state.last_field, verdicts, row):
             owner = -1
-        elif _make_room(state, False) or _make_room(state, True):
+        elif make_room(state, False) or make_room(state, True):
             state.relapses = _relapses(state, verdicts.blame[row].argmax())
-            _open(state, runs, verdicts, row)
+            take_place(state, runs, verdicts, row)
             return Change.OPEN.value, state.count - 1
         else:
             owner, state.each[MOST_OPEN - 1].score = MOST_OPEN - 1, 0.0  # told as an update
     elif owner >= 0:
-        if _joins(state.each[owner], runs, verdicts, row):
-            _join(state, owner, runs, verdicts, row)
-            owner = _owner(state, runs, verdicts, row)
-        _join_strays(state, _whole(state, owner), runs, verdicts, row)
-        owner = min(_owner(state, runs, verdicts, row), state.count - 1)
+        lead = verdicts.blame[row].argmax()
+        owner = join_fields(state, owner, runs, verdicts, row)
+        if verdicts.blame[row].argmax() != lead:  # it is another verdict now
+            owner = min(_owner(state, runs, verdicts, row), state.count - 1)
     flagged = -1
     if owner >= 0 and (state.each[owner].is_part or not state.each[owner].settled):
         news, counts = _take_flag(state, owner, runs, verdicts, row)
-        state.each[_whole(state, owner)].untold |= news
-        flagged = _whole(state, owner) if counts else -1
+        state.each[whole(state, owner)].untold |= news
+        flagged = whole(state, owner) if counts else -1
     else:
         owner = -1
     for place in range(state.count):
@@ -478,16 +347,16 @@ def _tidy(state: Record, change: int, place: int) -> None:
     if change > Change.UPDATE.value:
         ended = state.each[place]
         for other in range(state.count - 1, place - 1, -1):
-            if other == place or _is_part_of(state.each[other], ended):
+            if other == place or is_part_of(state.each[other], ended):
                 _end(state, other, change)
     for place in range(state.count - 1, -1, -1):
         incident = state.each[place]
         if incident.is_part:
             if _ending(state, incident, False) == Change.RECOVERED.value:
-                state.each[_whole(state, place)].named &= ~faults.bit_of(incident.fault.field)
+                state.each[whole(state, place)].named &= ~faults.bit_of(incident.fault.field)
                 _end(state, place, Change.RECOVERED.value)
         elif incident.settled and state.seen > 2 * incident.last_flagged - incident.opened:
-            _remove(state, place)
+            vacate(state, place)
 
 
 @kernel
@@ -500,7 +369,7 @@ def _end(state: Record, place: int, change: int) -> None:
     ended.settled, ended.is_part, ended.last_flagged = True, False, state.seen
     of_level = ENDS_BY[fault.cause] == ENDS_BY_LEVEL or faults.is_plain_fact(fault.cause)
     if change != Change.NEW_BASELINE.value and not (of_level and fault.undone):
-        _remove(state, place)
+        vacate(state, place)
 
 
 @kernel

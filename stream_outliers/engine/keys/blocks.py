@@ -13,7 +13,7 @@ import numpy as np
 
 from stream_outliers.arrays import Ints
 from stream_outliers.detectors.contract import YOUNG_EVENTS, Detector
-from stream_outliers.engine.incidents.lifecycle import INCIDENTS
+from stream_outliers.engine.incidents.places import INCIDENTS
 from stream_outliers.engine.keys.field_kinds import KEY_FIELD
 from stream_outliers.engine.keys.memory import Account
 from stream_outliers.engine.keys.table import KeyTable

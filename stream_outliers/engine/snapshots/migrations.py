@@ -11,7 +11,7 @@ import numpy as np
 from stream_outliers.config.stream import Stream
 from stream_outliers.detectors.contract import BY_CALENDAR, BY_RELATION
 from stream_outliers.detectors.reasons import Reason
-from stream_outliers.engine.incidents.lifecycle import INCIDENTS
+from stream_outliers.engine.incidents.places import INCIDENTS
 from stream_outliers.engine.snapshots.members import Members, members_of
 
 _PLAIN_NAMES = {
