@@ -33,7 +33,7 @@ from stream_outliers.detectors.reasons import (
     SHOWN_BY,
     Reason,
 )
-from stream_outliers.jit import kernel
+from stream_outliers.jit import inlined, kernel
 
 FAULT = np.dtype(
     [
@@ -103,7 +103,7 @@ def _offsets(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> tuple[f
     return runs.values[row, fault.field] - usual, scaled
 
 
-@kernel
+@inlined
 def _is_near(fault: Record, offset: float, faulty: float) -> bool:
     """Is it back inside what was expected, or past it, and nearer to that than to the fault?"""
     return not offset * np.sign(fault.offset) > min(_NEAR * abs(faulty), fault.allowed or inf)
@@ -135,7 +135,7 @@ def _level_is_back(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> f
     return 1.0 * _is_near(fault, fault.mean, fault.faulty_mean)
 
 
-@kernel
+@inlined
 def _has_stopped_wavering(fault: Record, condition: int) -> float:
     """As `_level_is_back`, for a fault that comes and goes, whose level is back for now."""
     # The middle follows a long fault, and then the usual level itself is off it.
@@ -188,12 +188,12 @@ def note_calm(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
     return back == 0
 
 
-@kernel
+@inlined
 def bit_of(field: int) -> int:
     return 1 << field % _MOST_INVOLVED
 
 
-@kernel
+@inlined
 def pass_verdict(runs: Runs, verdicts: Verdicts, row: int, field: int) -> None:
     """Have a verdict tell of another field, whose value is outside its expected range."""
     blame, detail = verdicts.blame[row], verdicts.detail[row]
@@ -206,7 +206,7 @@ def pass_verdict(runs: Runs, verdicts: Verdicts, row: int, field: int) -> None:
     verdicts.usual[row] = verdicts.rest[row] = nan
 
 
-@kernel
+@inlined
 def is_in_itself(verdicts: Verdicts, row: int) -> bool:
     """Is the most blamed field at fault, rather than upset by another or on its way home?"""
     reason, condition = verdicts.reason[row], verdicts.condition[row, verdicts.blame[row].argmax()]
@@ -227,13 +227,13 @@ def is_over(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
     return _is_near(fault, offset, scaled)
 
 
-@kernel
+@inlined
 def is_plain_fact(reason: int) -> bool:
     """True of the values, whatever the detector has come to expect."""
     return reason == Reason.LIMIT.value or reason == Reason.STUCK.value
 
 
-@kernel
+@inlined
 def is_step(reason: int) -> bool:
     return reason == Reason.LEVEL_SHIFT.value or reason == Reason.STEP_HOME.value
 
@@ -268,7 +268,7 @@ def is_way_home(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool
     return abs(measured - home) < abs((low + high) / 2 - home)
 
 
-@kernel
+@inlined
 def follows_home(fault: Record, verdicts: Verdicts, row: int) -> bool:
     """A broken limit hides the fields that went with it, and their return is the first sign."""
     is_other = verdicts.blame[row].argmax() != fault.field
@@ -288,7 +288,7 @@ def is_returning(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> boo
     return abs(offset) < 0.75 * max(fault.most, -fault.least)
 
 
-@kernel
+@inlined
 def accounts_for(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
     """Is a flagged event only this lasting fault showing again, or ending?"""
     reason, field = verdicts.reason[row], verdicts.blame[row].argmax()
@@ -314,7 +314,7 @@ def accounts_for(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> boo
     return not (offset < low - slack or offset > high + slack)
 
 
-@kernel
+@inlined
 def is_settling(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
     """Is a flagged event only the level at which the fault ended, which is yet to be learned?"""
     if fault.cause == Reason.LIMIT.value:
@@ -329,7 +329,7 @@ def is_settling(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool
     return alike and within and (IS_HOMEWARD[reason] or ENDS_BY[reason] == ENDS_BY[fault.cause])
 
 
-@kernel
+@inlined
 def note_expected(fault: Record, reading: Record) -> None:
     """Give a faulty reading the range that it should be in, which a detector may have forgotten."""
     if ENDS_BY[fault.cause] == ENDS_BY_LEVEL:
@@ -337,7 +337,7 @@ def note_expected(fault: Record, reading: Record) -> None:
         reading.low, reading.high = usual - fault.allowed, usual + fault.allowed
 
 
-@kernel
+@inlined
 def present_size(fault: Record) -> float:
     if ENDS_BY[fault.cause] == ENDS_BY_MOVING:
         return FROZEN_SIZE if fault.range < inf else 0.0

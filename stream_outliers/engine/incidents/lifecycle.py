@@ -103,7 +103,7 @@ def _has_lasted(state: Record, incident: Record) -> bool:
     return events >= _LASTING_EVENTS
 
 
-@kernel
+@inlined
 def _is_better_cause(incident: Record, verdicts: Verdicts, row: int) -> bool:
     """Some reasons say more than others about when the fault will be over."""
     fault, span = incident.fault, verdicts.span[row]
@@ -121,7 +121,7 @@ def _is_better_cause(incident: Record, verdicts: Verdicts, row: int) -> bool:
     return offered == ENDS_BY_LEVEL and is_early and span > 1
 
 
-@kernel
+@inlined
 def _continue(state: Record, incident: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
     """Take in a flagged event. Returns whether it is more than an echo of what is known."""
     began, fault = state.seen - verdicts.span[row] + 1, incident.fault
@@ -138,7 +138,7 @@ def _continue(state: Record, incident: Record, runs: Runs, verdicts: Verdicts, r
     return True
 
 
-@kernel
+@inlined
 def _has_news(
     state: Record, incident: Record, verdicts: Verdicts, row: int, returning: bool
 ) -> bool:
@@ -178,7 +178,7 @@ def _ending(state: Record, incident: Record, settle: bool) -> int:
     return Change.NONE.value
 
 
-@kernel
+@inlined
 def _ending_of_all(state: Record, incident: Record, settle: bool) -> int:
     """An incident has not recovered until its parts have. One that never does gives its ending."""
     ending = _ending(state, incident, settle)
@@ -200,7 +200,7 @@ def _is_echo(state: Record, since: int, field: int, verdicts: Verdicts, row: int
     return span > BRIEF and state.seen - reach - since < _patience(state)
 
 
-@kernel
+@inlined
 def _is_aftermath(state: Record, ended: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
     """Is an event flagged only because the detector has yet to learn how a fault ended?"""
     if ENDS_BY[ended.fault.cause] == ENDS_BY_MOVING:
@@ -209,7 +209,7 @@ def _is_aftermath(state: Record, ended: Record, runs: Runs, verdicts: Verdicts, 
     return faults.is_settling(ended.fault, runs, verdicts, row)
 
 
-@kernel
+@inlined
 def _claims(state: Record, incident: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
     fault, patience = incident.fault, _patience(state)
     if incident.settled and not incident.is_part:
@@ -245,7 +245,7 @@ def _owner(state: Record, runs: Runs, verdicts: Verdicts, row: int) -> int:
     return owner
 
 
-@kernel
+@inlined
 def _take_flag(
     state: Record, place: int, runs: Runs, verdicts: Verdicts, row: int
 ) -> tuple[bool, bool]:
@@ -264,7 +264,7 @@ def _take_flag(
     return not homeward and _has_news(state, incident, verdicts, row, returning), not homeward
 
 
-@kernel
+@inlined
 def _advance(
     state: Record, incident: Record, runs: Runs, verdicts: Verdicts, row: int, is_owner: bool
 ) -> None:
@@ -277,7 +277,7 @@ def _advance(
         incident.readings, incident.opened_at = 0, state.time
 
 
-@kernel
+@inlined
 def _follow(
     state: Record, runs: Runs, verdicts: Verdicts, row: int, settle: bool
 ) -> tuple[int, int]:
@@ -316,7 +316,7 @@ def _follow(
     return _next_change(state, settle)
 
 
-@kernel
+@inlined
 def _follow_course(
     state: Record, incident: Record, runs: Runs, verdicts: Verdicts, row: int, flagged: bool
 ) -> None:
@@ -327,7 +327,7 @@ def _follow_course(
         faults.note_expected(fault, incident.course.latest)
 
 
-@kernel
+@inlined
 def _next_change(state: Record, settle: bool) -> tuple[int, int]:
     for place in range(state.count):
         if state.each[place].untold and not state.each[place].settled:
@@ -341,7 +341,7 @@ def _next_change(state: Record, settle: bool) -> tuple[int, int]:
     return Change.NONE.value, 0
 
 
-@kernel
+@inlined
 def _tidy(state: Record, change: int, place: int) -> None:
     """Drop what has ended. A change of level stays as long again, while its end sinks in."""
     if change > Change.UPDATE.value:
