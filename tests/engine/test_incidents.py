@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from stream_outliers import Monitor
 from stream_outliers.detectors.contract import Runs, blank_verdicts
 from stream_outliers.detectors.reasons import Reason
 from stream_outliers.engine.incidents.course import COURSE
@@ -169,3 +170,33 @@ def test_bouts_are_no_new_baseline():
     alerts = alerts_of(fields(x=40 * bouts), "mad")
     assert story(alerts) == ["open", "recovered"] * 2
     assert alerts[-1].source.offset > np.flatnonzero(bouts)[-1]
+
+
+def told_by_monitor(values, step=60.0, **settings):
+    alerts = Monitor(**settings).process({"ts": START + step * ROWS, **values})
+    return [alert for alert in alerts if alert.source.row >= ONSET]
+
+
+@pytest.mark.parametrize(("period", "length"), [(2, 1), (8, 2), (20, 8), (45, 30), (100, 90)])
+def test_bouts_too_close_for_a_calm_spell_are_one_incident_that_recovers(period, length):
+    bouts = during(0, 2000) * ((ROWS - ONSET) % period < length)
+    alerts = told_by_monitor(fields(x=40 * bouts))
+    assert story(alerts) == ["open", "recovered"]
+    assert 0 < alerts[-1].source.row - np.flatnonzero(bouts)[-1] < 200
+
+
+def test_bouts_are_a_new_baseline_after_ten_days():
+    bouts = during(0, 3000) * (ROWS % 8 < 2)
+    ending = next(a for a in told_by_monitor(fields(x=40 * bouts), 600.0) if a.outcome)
+    assert (ending.outcome, (ending.time - ending.started).days) == ("new_baseline", 10)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [6, 8 * noise(len(ROWS), 7, 0), 40 * ((ROWS % 8 < 2) | (ROWS > ONSET + 200))],
+    ids=["a step with values inside the range", "more noise", "bouts that become a step"],
+)
+def test_a_lasting_change_is_not_taken_for_bouts(change):
+    alerts = told_by_monitor(fields(x=change * during(0, 3000)))
+    ending = next(alert for alert in alerts if alert.outcome)
+    assert ending.outcome == "new_baseline" and ending.source.row < ONSET + 1300

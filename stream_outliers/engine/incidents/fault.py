@@ -51,10 +51,12 @@ FAULT = np.dtype(
         ("field", "i4"),
         ("samples", "i4"),  # in `mean`
         ("calm", "i4"),  # events in a row that have shown it to be over
+        ("at_home", "f4"),  # the share of the latest values that had no trace of it
         ("cause", "i1"),
         ("model", "i1"),  # which steady expectation, if it is `modelled`
         ("modelled", "?"),  # offsets are from the detector's steady expectation, not from `usual`
         ("wavers", "?"),  # it has come and gone
+        ("swings", "?"),  # its values stray to the other side too
         ("undone", "?"),  # it has recovered, after lasting
         ("absorbed", "?"),  # the steady expectation has had time to follow it
         ("adopted", "?"),  # the verdicts say that it is the new baseline
@@ -64,6 +66,8 @@ FAULT = np.dtype(
 
 _NEAR = 0.45  # of the way from the usual level to the faulty one
 _TRACE = 0.15  # of that way, within which no trace of the fault is left
+_BOUTS_MEMORY, _LEAST_AT_HOME = 256, 1 / 32
+_PAST_NOISE = 1.5  # times as far as was allowed
 _FAIR_SHARE, _MOST_INVOLVED = 0.1, 63
 _LEAST_LOAD = 0.02  # of that at which the fault was found
 _AT_REST = 0.2  # of the way from the rest to the usual level
@@ -87,7 +91,7 @@ def note_cause(fault: Record, verdicts: Verdicts, row: int) -> None:
     fault.offset = fault.least = fault.most = measured - fault.usual
     fault.allowed = max(allowed, 0.0) + abs(fault.usual - usual)
     fault.range = abs(measured - usual) / verdicts.size[row] if verdicts.size[row] else inf
-    fault.involved = 0
+    fault.involved, fault.at_home, fault.swings = 0, 0.0, False
     fault.wavers, fault.absorbed = verdicts.span[row] > 32, False
     fault.samples, fault.calm, fault.held, fault.undone = 0, 0, nan, False
 
@@ -126,6 +130,9 @@ def _level_is_back(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> f
         return nan
     if fault.absorbed:  # then the way back looks like the opposite fault
         offset += np.sign(fault.offset) * faulty
+    outwards = offset * np.sign(fault.offset)
+    fault.at_home += ((outwards < _TRACE * faulty) - fault.at_home) / _BOUTS_MEMORY
+    fault.swings |= -outwards > max(fault.allowed, _NEAR * faulty)
     if not _is_near(fault, offset, faulty):
         fault.wavers |= fault.samples > 0 and _is_near(fault, fault.mean, fault.faulty_mean)
         fault.least, fault.most = min(fault.least, offset), max(fault.most, offset)
@@ -186,6 +193,21 @@ def note_calm(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
     if not isnan(back):
         fault.calm = fault.calm + 1 if back else 0
     return back == 0
+
+
+@inlined
+def comes_in_bouts(fault: Record) -> bool:
+    """Does the field keep going well past its known range on one side, and coming home?"""
+    is_far = max(fault.most, -fault.least) > _PAST_NOISE * fault.allowed
+    is_past_range = fault.cause == Reason.EXTREME.value and fault.range < inf and is_far
+    return is_past_range and fault.wavers and not fault.swings and fault.at_home > _LEAST_AT_HOME
+
+
+@inlined
+def is_bout(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
+    """Is the value as faulty as it was, however used to that the detector has got?"""
+    offset, scaled = _offsets(fault, runs, verdicts, row)
+    return offset * np.sign(fault.offset) > max(fault.allowed, _NEAR * abs(scaled))
 
 
 @inlined
@@ -321,12 +343,21 @@ def is_settling(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool
         miss = verdicts.detail[row, 0] - (verdicts.detail[row, 1] + verdicts.detail[row, 2]) / 2
         inwards = ENDS_BY[verdicts.reason[row]] in _ABOUT_LEVEL and miss * fault.offset < 0
         return inwards and is_way_home(fault, runs, verdicts, row)
-    offset = _offsets(fault, runs, verdicts, row)[0]
-    within = fault.least - fault.allowed <= offset <= fault.most + fault.allowed
-    within = abs(offset) <= fault.allowed if fault.undone else within and fault.calm == 0
-    alike = verdicts.blame[row].argmax() == fault.field
     reason = verdicts.reason[row]
-    return alike and within and (IS_HOMEWARD[reason] or ENDS_BY[reason] == ENDS_BY[fault.cause])
+    alike = IS_HOMEWARD[reason] or ENDS_BY[reason] == ENDS_BY[fault.cause]
+    if ENDS_BY[reason] == ENDS_BY_PATTERN and not SHOWN_BY[reason] & ROUGHER:
+        alike |= comes_in_bouts(fault)  # the detector misses them
+    is_own = verdicts.blame[row].argmax() == fault.field
+    return is_own and alike and is_as_it_ended(fault, runs, verdicts, row)
+
+
+@kernel
+def is_as_it_ended(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
+    """Is the field's value back home if the fault was undone, and else at its new baseline?"""
+    offset = _offsets(fault, runs, verdicts, row)[0]
+    if fault.undone:
+        return abs(offset) <= fault.allowed
+    return fault.least - fault.allowed <= offset <= fault.most + fault.allowed and fault.calm == 0
 
 
 @inlined

@@ -92,19 +92,28 @@ def _relapses(state: Record, field: int) -> int:
 
 
 @inlined
+def _awaits_bouts(state: Record, incident: Record) -> bool:
+    """A field that keeps coming home has not settled, however many readings it takes."""
+    is_old = state.time - incident.opened_at >= _LASTING_SECONDS
+    return not is_old and faults.comes_in_bouts(incident.fault)
+
+
+@inlined
 def _has_lasted(state: Record, incident: Record) -> bool:
     if ENDS_BY[incident.fault.cause] == ENDS_BY_CONDITION:
         return incident.fault.adopted
     events, seconds = incident.readings, state.time - incident.opened_at
     if seconds >= _LASTING_SECONDS and events >= _FEWEST_LASTING:
         return True
+    if _awaits_bouts(state, incident):
+        return False
     if incident.fault.modelled and not isnan(seconds):
         return events >= max(_LASTING_EVENTS, incident.opened // 2)  # it is half of what is known
     return events >= _LASTING_EVENTS
 
 
 @inlined
-def _is_better_cause(incident: Record, verdicts: Verdicts, row: int) -> bool:
+def _is_better_cause(state: Record, incident: Record, verdicts: Verdicts, row: int) -> bool:
     """Some reasons say more than others about when the fault will be over."""
     fault, span = incident.fault, verdicts.span[row]
     known, offered = ENDS_BY[fault.cause], ENDS_BY[verdicts.reason[row]]
@@ -116,6 +125,7 @@ def _is_better_cause(incident: Record, verdicts: Verdicts, row: int) -> bool:
         return verdicts.reason[row] == Reason.LEVEL_SHIFT.value  # it was the start of a step
     if known == ENDS_BY_LEVEL:  # its values come back, yet it goes on: so it is no matter of level
         wavers = fault.wavers and not fault.modelled and fault.cause != Reason.DRIFT.value
+        wavers &= not _awaits_bouts(state, incident)  # a detector soon gets used to their pattern
         return offered > known and wavers and incident.flags == COLLECTIVE_FLAGS
     is_early = incident.flags < COLLECTIVE_FLAGS and fault.cause == Reason.SHAPE_CHANGE.value
     return offered == ENDS_BY_LEVEL and is_early and span > 1
@@ -132,7 +142,7 @@ def _continue(state: Record, incident: Record, runs: Runs, verdicts: Verdicts, r
     incident.last_flagged = incident.last_shown = state.seen
     # While a fault shows, its first expectation stands: by now the detector may expect the fault.
     elsewhere = fault.calm >= _LEAST_PATIENCE and verdicts.blame[row].argmax() != fault.field
-    if elsewhere or _is_better_cause(incident, verdicts, row):
+    if elsewhere or _is_better_cause(state, incident, verdicts, row):
         faults.note_cause(fault, verdicts, row)
     faults.note_flag(fault, runs, verdicts, row)
     return True
@@ -273,6 +283,8 @@ def _advance(
         incident.last_heard, incident.readings = state.seen, incident.readings + 1
     if not is_owner and faults.note_calm(fault, runs, verdicts, row):
         incident.last_shown = state.seen
+    if _awaits_bouts(state, incident) and faults.is_bout(fault, runs, verdicts, row):
+        incident.last_shown, fault.calm = state.seen, 0
     if state.relapses and fault.calm >= _first_patience(state):  # bouts are no lasting change
         incident.readings, incident.opened_at = 0, state.time
 
