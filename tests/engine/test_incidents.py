@@ -200,3 +200,17 @@ def test_a_lasting_change_is_not_taken_for_bouts(change):
     alerts = told_by_monitor(fields(x=change * during(0, 3000)))
     ending = next(alert for alert in alerts if alert.outcome)
     assert ending.outcome == "new_baseline" and ending.source.row < ONSET + 1300
+
+
+@pytest.mark.parametrize(("size", "length", "step"), [(1.4, 800, 60), (2, 1000, 60), (4, 1000, 5)])
+def test_a_small_step_that_is_undone_ends_as_no_new_baseline(size, length, step):
+    """Its start can look erratic, its noise like a pattern, and its way home like another step."""
+    for seed in range(40):
+        alerts = told_by_monitor({"x": noise(len(ROWS), seed) + size * during(0, length)}, step)
+        assert story(alerts) == ["open", "recovered"], seed
+
+
+@pytest.mark.parametrize("seed", [8, 9, 10])
+def test_noise_that_has_become_the_baseline_opens_nothing_more(seed):
+    alerts = told_by_monitor(fields(x=8 * noise(len(ROWS), seed, 0) * during(0, 3000)))
+    assert story(alerts) == ["open", "new_baseline"]

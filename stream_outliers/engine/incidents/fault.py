@@ -113,6 +113,11 @@ def _is_near(fault: Record, offset: float, faulty: float) -> bool:
     return not offset * np.sign(fault.offset) > min(_NEAR * abs(faulty), fault.allowed or inf)
 
 
+@inlined
+def is_mean_back(fault: Record) -> bool:
+    return _is_near(fault, fault.mean, fault.faulty_mean)
+
+
 @kernel
 def _level_is_back(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> float:
     """1 if so and 0 if not. NaN if the field is at rest, or could not have shown the fault."""
@@ -134,19 +139,19 @@ def _level_is_back(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> f
     fault.at_home += ((outwards < _TRACE * faulty) - fault.at_home) / _BOUTS_MEMORY
     fault.swings |= -outwards > max(fault.allowed, _NEAR * faulty)
     if not _is_near(fault, offset, faulty):
-        fault.wavers |= fault.samples > 0 and _is_near(fault, fault.mean, fault.faulty_mean)
+        fault.wavers |= fault.samples > 0 and is_mean_back(fault)
         fault.least, fault.most = min(fault.least, offset), max(fault.most, offset)
     fault.samples = min(fault.samples + 1, 3 if fault.modelled else 16) if fault.wavers else 1
     fault.mean += (offset - fault.mean) / fault.samples
     fault.faulty_mean += (faulty - fault.faulty_mean) / fault.samples
-    return 1.0 * _is_near(fault, fault.mean, fault.faulty_mean)
+    return 1.0 * is_mean_back(fault)
 
 
 @inlined
 def _has_stopped_wavering(fault: Record, condition: int) -> float:
     """As `_level_is_back`, for a fault that comes and goes, whose level is back for now."""
     # The middle follows a long fault, and then the usual level itself is off it.
-    off = abs(fault.mean) > min(_TRACE * fault.faulty_mean, fault.allowed / 2)
+    off = fault.mean * np.sign(fault.offset) > min(_TRACE * fault.faulty_mean, fault.allowed / 2)
     if condition & ROUGHER or (condition & OFF_LEVEL and off):
         return 0.0
     return nan if condition & AT_REST else 1.0
@@ -193,6 +198,18 @@ def note_calm(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
     if not isnan(back):
         fault.calm = fault.calm + 1 if back else 0
     return back == 0
+
+
+@inlined
+def note_whole_step(fault: Record) -> None:
+    """A stretch is flagged while most of it is still usual, and so understates a step.
+
+    Its range is that of a long mean too, which the field's noise would never get back into.
+    """
+    size, side = fault.mean * np.sign(fault.offset), np.sign(fault.offset)
+    if fault.cause == Reason.LEVEL_SHIFT.value and not fault.modelled and size > abs(fault.offset):
+        noise = max(side * fault.most, side * fault.least) - size
+        fault.offset, fault.allowed = fault.mean, max(fault.allowed, min(2 * _TRACE * size, noise))
 
 
 @inlined
@@ -344,9 +361,13 @@ def is_settling(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool
         inwards = ENDS_BY[verdicts.reason[row]] in _ABOUT_LEVEL and miss * fault.offset < 0
         return inwards and is_way_home(fault, runs, verdicts, row)
     reason = verdicts.reason[row]
+    if fault.undone and is_step(reason) and is_way_home(fault, runs, verdicts, row):
+        return True  # it is about a mean, which one noisy value cannot speak for
     alike = IS_HOMEWARD[reason] or ENDS_BY[reason] == ENDS_BY[fault.cause]
     if ENDS_BY[reason] == ENDS_BY_PATTERN and not SHOWN_BY[reason] & ROUGHER:
         alike |= comes_in_bouts(fault)  # the detector misses them
+    is_rough = SHOWN_BY[fault.cause] & ROUGHER != 0 and not fault.undone
+    alike |= is_rough and not is_plain_fact(reason)  # noise shows in many ways
     is_own = verdicts.blame[row].argmax() == fault.field
     return is_own and alike and is_as_it_ended(fault, runs, verdicts, row)
 

@@ -61,6 +61,7 @@ _MUCH_WORSE = 4.0
 _PATIENCE_SECONDS, _LEAST_PATIENCE, _MOST_PATIENCE = 7200.0, 4, 24
 _WAVERING_PATIENCE = 32
 _MOST_RELAPSES = 2
+_WHOLE_STEP = 48  # readings, by which the mean of a step is known
 _ABSENT = 4096  # events after which a field that has not come again is not waited for
 # A change has lasted after this many events, or ten days; if it is off a schedule, only those.
 _LASTING_EVENTS, _LASTING_SECONDS, _FEWEST_LASTING = 1200, 10 * 86_400.0, 48
@@ -126,9 +127,11 @@ def _is_better_cause(state: Record, incident: Record, verdicts: Verdicts, row: i
     if known == ENDS_BY_LEVEL:  # its values come back, yet it goes on: so it is no matter of level
         wavers = fault.wavers and not fault.modelled and fault.cause != Reason.DRIFT.value
         wavers &= not _awaits_bouts(state, incident)  # a detector soon gets used to their pattern
+        wavers &= fault.cause != Reason.LEVEL_SHIFT.value or faults.is_mean_back(fault)
         return offered > known and wavers and incident.flags == COLLECTIVE_FLAGS
-    is_early = incident.flags < COLLECTIVE_FLAGS and fault.cause == Reason.SHAPE_CHANGE.value
-    return offered == ENDS_BY_LEVEL and is_early and span > 1
+    may_be_step = fault.cause in (Reason.SHAPE_CHANGE.value, Reason.ERRATIC.value)
+    is_early = incident.flags < COLLECTIVE_FLAGS
+    return offered == ENDS_BY_LEVEL and may_be_step and is_early and span > 1
 
 
 @inlined
@@ -283,6 +286,8 @@ def _advance(
         incident.last_heard, incident.readings = state.seen, incident.readings + 1
     if not is_owner and faults.note_calm(fault, runs, verdicts, row):
         incident.last_shown = state.seen
+    if incident.readings == _WHOLE_STEP:
+        faults.note_whole_step(fault)
     if _awaits_bouts(state, incident) and faults.is_bout(fault, runs, verdicts, row):
         incident.last_shown, fault.calm = state.seen, 0
     if state.relapses and fault.calm >= _first_patience(state):  # bouts are no lasting change
