@@ -11,6 +11,7 @@ from stream_outliers.detectors.contract import Runs, blank_verdicts
 from stream_outliers.detectors.reasons import Reason
 from stream_outliers.engine.incidents.course import COURSE
 from stream_outliers.engine.incidents.lifecycle import Change, follow_incidents
+from stream_outliers.engine.incidents.passing import DISPLACED
 from stream_outliers.engine.incidents.places import INCIDENTS
 
 
@@ -76,5 +77,6 @@ def openings(series: Series, scores: Floats, threshold: float) -> Flags:
     verdicts, changes = blank_verdicts(rows, 1), np.empty((rows, 4), np.int64)
     verdicts.score[:], verdicts.reason[:] = scores / threshold, Reason.EXTREME
     verdicts.low[:] = verdicts.high[:] = 0.0
-    changes = changes[: follow_incidents(runs, 0, verdicts, True, changes, np.empty(rows, COURSE))]
+    displaced, courses = np.zeros(0, DISPLACED), np.empty(rows, COURSE)
+    changes = changes[: follow_incidents(runs, 0, verdicts, displaced, True, changes, courses)]
     return np.isin(np.arange(rows), changes[changes[:, 1] == Change.OPEN, 0])

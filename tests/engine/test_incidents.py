@@ -8,6 +8,7 @@ from stream_outliers.detectors.contract import Runs, blank_verdicts
 from stream_outliers.detectors.reasons import Reason
 from stream_outliers.engine.incidents.course import COURSE
 from stream_outliers.engine.incidents.lifecycle import Change, follow_incidents
+from stream_outliers.engine.incidents.passing import DISPLACED
 from stream_outliers.engine.incidents.places import INCIDENTS
 from tests.events import START, batch_of, engine_of, noise
 
@@ -153,7 +154,8 @@ def test_a_stretch_that_holds_a_brief_fault_opens_nothing_more_in_another_field(
         state, changes = np.zeros(1, INCIDENTS), np.zeros((len(ROWS), 4), np.int64)
         where, whole = np.array([state.ctypes.data]), np.array([0, len(ROWS)])
         runs = Runs(where, whole, values, 60.0 * ROWS, 60.0 * ROWS, ROWS >= 0)
-        count = follow_incidents(runs, 0, verdicts, True, changes, np.zeros(len(ROWS), COURSE))
+        displaced, courses = np.zeros(0, DISPLACED), np.zeros(len(ROWS), COURSE)
+        count = follow_incidents(runs, 0, verdicts, displaced, True, changes, courses)
         return [row for row, change, *_ in changes[:count] if change == Change.OPEN]
 
     values, verdicts = (
@@ -214,3 +216,23 @@ def test_a_small_step_that_is_undone_ends_as_no_new_baseline(size, length, step)
 def test_noise_that_has_become_the_baseline_opens_nothing_more(seed):
     alerts = told_by_monitor(fields(x=8 * noise(len(ROWS), seed, 0) * during(0, 3000)))
     assert story(alerts) == ["open", "new_baseline"]
+
+
+def stuck_during_a_fault(size, stuck_for):
+    values = fields(x=size * during(0, 300), y=0)
+    values["y"][ONSET + 50 : ONSET + 50 + stuck_for] = 50.3
+    return values
+
+
+def test_a_stuck_field_is_named_and_awaited_while_another_breaks_a_limit():
+    alerts = told_by_monitor(stuck_during_a_fault(35, 600), field=LIMIT)
+    assert story(alerts) == ["open", "recovered"] and alerts[-1].source.row > ONSET + 650
+    stuck = next(alert for alert in alerts if alert.reason == "stuck")
+    assert stuck.source.row < ONSET + 100
+    readings = stuck.source.row - (ONSET + 50) + 1
+    assert stuck.summary == f"y has been stuck at 50.3 for {readings} readings"
+
+
+def test_a_muted_field_is_not_named_as_stuck():
+    alerts = told_by_monitor(stuck_during_a_fault(35, 200), field=LIMIT, mute=[{"fields": "y"}])
+    assert {alert.reason for alert in alerts} == {"limit"}

@@ -233,19 +233,6 @@ def bit_of(field: int) -> int:
 
 
 @inlined
-def pass_verdict(runs: Runs, verdicts: Verdicts, row: int, field: int) -> None:
-    """Have a verdict tell of another field, whose value is outside its expected range."""
-    blame, detail = verdicts.blame[row], verdicts.detail[row]
-    if not (verdicts.reason[row] == Reason.LIMIT.value and blame[field] > 0):
-        verdicts.reason[row] = Reason.EXTREME.value
-    blame[field] = 1.001 * blame[blame.argmax()]
-    detail[0] = runs.values[row, field]
-    detail[1], detail[2] = verdicts.low[row, field], verdicts.high[row, field]
-    verdicts.span[row], verdicts.size[row] = 1, 0.0
-    verdicts.usual[row] = verdicts.rest[row] = nan
-
-
-@inlined
 def is_in_itself(verdicts: Verdicts, row: int) -> bool:
     """Is the most blamed field at fault, rather than upset by another or on its way home?"""
     reason, condition = verdicts.reason[row], verdicts.condition[row, verdicts.blame[row].argmax()]
@@ -369,16 +356,25 @@ def is_settling(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool
     is_rough = SHOWN_BY[fault.cause] & ROUGHER != 0 and not fault.undone
     alike |= is_rough and not is_plain_fact(reason)  # noise shows in many ways
     is_own = verdicts.blame[row].argmax() == fault.field
-    return is_own and alike and is_as_it_ended(fault, runs, verdicts, row)
+    return is_own and alike and _is_as_it_ended(fault, runs, verdicts, row)
 
 
 @kernel
-def is_as_it_ended(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
+def _is_as_it_ended(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
     """Is the field's value back home if the fault was undone, and else at its new baseline?"""
     offset = _offsets(fault, runs, verdicts, row)[0]
     if fault.undone:
         return abs(offset) <= fault.allowed
     return fault.least - fault.allowed <= offset <= fault.most + fault.allowed and fault.calm == 0
+
+
+@inlined
+def is_left_over(ended: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
+    """As `is_settling`, for a field that the verdict is not about: by its value alone."""
+    if ended.cause == Reason.LIMIT.value:
+        expected = (verdicts.low[row, ended.field] + verdicts.high[row, ended.field]) / 2
+        return (runs.values[row, ended.field] - expected) * ended.offset < 0
+    return ended.cause != Reason.STUCK.value and _is_as_it_ended(ended, runs, verdicts, row)
 
 
 @inlined

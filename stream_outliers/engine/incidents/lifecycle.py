@@ -242,7 +242,7 @@ def _claims(state: Record, incident: Record, runs: Runs, verdicts: Verdicts, row
     )
 
 
-@kernel
+@inlined
 def _owner(state: Record, runs: Runs, verdicts: Verdicts, row: int) -> int:
     """The place of the incident that a flagged event belongs to; `count` if it is a fresh fault."""
     owner, field = state.count, verdicts.blame[row].argmax()
@@ -296,7 +296,7 @@ def _advance(
 
 @inlined
 def _follow(
-    state: Record, runs: Runs, verdicts: Verdicts, row: int, settle: bool
+    state: Record, runs: Runs, verdicts: Verdicts, displaced: np.ndarray, row: int, settle: bool
 ) -> tuple[int, int]:
     """What an event changes, and in which place. One change at a time: the others can wait."""
     for place in range(state.count):  # a young key may lose a field
@@ -313,10 +313,7 @@ def _follow(
         else:
             owner, state.each[MOST_OPEN - 1].score = MOST_OPEN - 1, 0.0  # told as an update
     elif owner >= 0:
-        lead = verdicts.blame[row].argmax()
-        owner = join_fields(state, owner, runs, verdicts, row)
-        if verdicts.blame[row].argmax() != lead:  # it is another verdict now
-            owner = min(_owner(state, runs, verdicts, row), state.count - 1)
+        owner = join_fields(state, owner, runs, verdicts, displaced, row)
     flagged = -1
     if owner >= 0 and (state.each[owner].is_part or not state.each[owner].settled):
         news, counts = _take_flag(state, owner, runs, verdicts, row)
@@ -394,15 +391,17 @@ def follow_incidents(
     runs: Runs,
     incident_at: int,
     verdicts: Verdicts,
+    displaced: np.ndarray,
     settle: bool,
     changes: Ints,
     courses: np.ndarray,
 ) -> int:
     """Advance each key's incidents, which lie `incident_at` bytes into its block.
 
-    Scores already include the sensitivity, and NaN means no verdict. With `settle`, an incident
-    may end at a new baseline. Fills `changes` with a row and its `Transition`, and `courses` with
-    the incident's course at each, and returns how many.
+    Scores already include the sensitivity, and NaN means no verdict. `displaced` has a DISPLACED
+    for each row, or is empty. With `settle`, an incident may end at a new baseline. Fills `changes`
+    with a row and its `Transition`, and `courses` with the incident's course at each, and returns
+    how many.
     """
     count = 0
     for run in range(len(runs.states)):
@@ -418,7 +417,7 @@ def follow_incidents(
             state.seen += 1
             if state.count == 0 and not verdicts.score[row] > 1:
                 continue
-            change, place = _follow(state, runs, verdicts, row, settle)
+            change, place = _follow(state, runs, verdicts, displaced, row, settle)
             if change != Change.NONE.value:
                 incident, older = state.each[place], 0
                 for other in range(place):

@@ -1,8 +1,11 @@
 """Further fields that fail during an incident. Each is a *part* of it, in a spare place."""
 
+import numpy as np
+
 from stream_outliers.arrays import Record
 from stream_outliers.detectors.contract import BRIEF, STRAYS, Runs, Verdicts
 from stream_outliers.engine.incidents import fault as faults
+from stream_outliers.engine.incidents.passing import pass_verdict, reason_for
 from stream_outliers.engine.incidents.places import COLLECTIVE_FLAGS, make_room, take_place
 from stream_outliers.jit import inlined, kernel
 
@@ -54,16 +57,27 @@ def _join(state: Record, place: int, runs: Runs, verdicts: Verdicts, row: int) -
 
 
 @inlined
-def _is_followed(state: Record, field: int) -> bool:
+def _is_known(
+    state: Record, field: int, reason: int, runs: Runs, verdicts: Verdicts, row: int
+) -> bool:
+    """Is the field followed already, or does it only stray while a fault's end sinks in?"""
     for place in range(state.count):
         each = state.each[place]
-        if each.fault.field == field and (each.is_part or not each.settled):
+        if each.fault.field != field:
+            continue
+        if each.is_part or not each.settled:
+            return True
+        if not faults.is_plain_fact(reason) and faults.is_left_over(
+            each.fault, runs, verdicts, row
+        ):
             return True
     return False
 
 
 @inlined
-def join_fields(state: Record, owner: int, runs: Runs, verdicts: Verdicts, row: int) -> int:
+def join_fields(
+    state: Record, owner: int, runs: Runs, verdicts: Verdicts, displaced: np.ndarray, row: int
+) -> int:
     """Join a flagged event's further fields to the incident of its owner.
 
     The verdict passes to any that a worse one, or a broken limit, had kept out of it. Returns the
@@ -75,11 +89,12 @@ def join_fields(state: Record, owner: int, runs: Runs, verdicts: Verdicts, row: 
     if incident.settled or faults.is_over(incident.fault, runs, verdicts, row):
         return owner
     for field in range(runs.values.shape[1]):
-        if not verdicts.condition[row, field] & STRAYS or _is_followed(state, field):
+        if not verdicts.condition[row, field] & STRAYS:
             continue
-        place = whole(state, owner)
-        if not state.each[place].named & faults.bit_of(field):
+        place, reason = whole(state, owner), reason_for(verdicts, displaced, row, field)
+        is_named = state.each[place].named & faults.bit_of(field)
+        if not (is_named or _is_known(state, field, reason, runs, verdicts, row)):
             if field != verdicts.blame[row].argmax():
-                faults.pass_verdict(runs, verdicts, row, field)
+                pass_verdict(runs, verdicts, displaced, row, field)
             owner = _join(state, place, runs, verdicts, row)
     return owner

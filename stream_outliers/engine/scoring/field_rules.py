@@ -16,7 +16,9 @@ from stream_outliers.detectors.reasons import (
     Reason,
     by_reason,
 )
-from stream_outliers.jit import kernel
+from stream_outliers.engine.incidents.fault import is_in_itself
+from stream_outliers.engine.incidents.passing import displace
+from stream_outliers.jit import inlined, kernel
 
 _DIRECTIONS = by_reason(lambda meaning: meaning.direction)
 
@@ -99,18 +101,33 @@ def _describe_value(runs: Runs, verdicts: Verdicts, row: int) -> None:
     verdicts.detail[row, 2] = verdicts.high[row, lead]
 
 
+@inlined
+def _is_within(rule: Record, value: float) -> bool:
+    return not (value < rule.min or value > rule.max)
+
+
 @kernel
-def enforce_limits(rules: np.ndarray, numbers: Ints, runs: Runs, verdicts: Verdicts) -> None:
-    """A broken limit replaces the detector's verdict, even while the key is warming up."""
+def enforce_limits(
+    rules: np.ndarray, numbers: Ints, runs: Runs, verdicts: Verdicts, displaced: np.ndarray
+) -> None:
+    """A broken limit replaces the detector's verdict, even while the key is warming up.
+
+    A verdict on another field goes into `displaced`, so that the incident can name that one too.
+    """
     width = runs.values.shape[1]
     for run in range(len(runs.states)):
         for row in range(runs.starts[run], runs.starts[run + 1]):
             worst = 0.0
             for index in range(width):
                 rule, value = rules[numbers[run, index]], runs.values[row, index]
-                if not (value < rule.min or value > rule.max):
+                if _is_within(rule, value):
                     continue
                 if worst == 0:
+                    lead = verdicts.blame[row].argmax()
+                    is_other = _is_within(rules[numbers[run, lead]], runs.values[row, lead])
+                    if verdicts.score[row] > 1 and is_other and is_in_itself(verdicts, row):
+                        displace(displaced[row], verdicts, row)
+                        verdicts.condition[row, lead] |= STRAYS
                     for other in range(width):
                         verdicts.blame[row, other] = 0.0
                 limit = rule.min if value < rule.min else rule.max

@@ -10,6 +10,7 @@ from stream_outliers.detectors.reasons import KIND_OF_REASON, Reason
 from stream_outliers.engine.incidents.course import COURSE, wind_back_course
 from stream_outliers.engine.incidents.explain import Finding
 from stream_outliers.engine.incidents.lifecycle import Transition, follow_incidents
+from stream_outliers.engine.incidents.passing import DISPLACED
 from stream_outliers.engine.keys.fields import ABSENT
 from stream_outliers.engine.scoring import window_notes
 from stream_outliers.engine.scoring.arrivals import Arrivals, PlacedAlert
@@ -64,7 +65,7 @@ class Scorer:
             yield from self._missing_fields(group, held, arrivals)
         notes = window_notes.of_group(group, arrivals)
         for index in range(len(state.detectors)):
-            verdicts = self._verdicts(group, index, notes)
+            verdicts, displaced = self._verdicts(group, index, notes)
             if index == 0:
                 highest = verdicts.score.copy()
                 if trace is not None:
@@ -82,7 +83,7 @@ class Scorer:
                 )  # fmt: skip
             if state.expected.by_key:
                 self._hold_expected(group, index, verdicts, arrivals, held)
-            yield from self._alerts(group, index, verdicts, arrivals)
+            yield from self._alerts(group, index, verdicts, displaced, arrivals)
         state.stats.warming_events += tally(
             state.keys.records, group.slots, group.runs.starts, highest, group.layout.young
         )
@@ -91,7 +92,10 @@ class Scorer:
                 np.maximum(highest, notes["ongoing"].max(axis=1), out=highest)
             trace.score[group.rows] = highest
 
-    def _verdicts(self, group: Group, index: int, notes: np.ndarray | None) -> Verdicts:
+    def _verdicts(
+        self, group: Group, index: int, notes: np.ndarray | None
+    ) -> tuple[Verdicts, np.ndarray]:
+        """Also those that limits have displaced."""
         state, layout = self._state, group.layout
         detector, verdicts = state.detectors[index], blank_verdicts(len(group.rows), layout.width)
         sensitivity = float(state.stream.sensitivity)
@@ -116,11 +120,15 @@ class Scorer:
             excuse_changes(state.fields.rules, group.numbers, group.runs, verdicts, sensitivity)
         if notes is None and layout.width > 1 and not detector.standalone_alerts:
             mark_strays(state.fields.rules, group.numbers, group.runs, verdicts)
+        displaced = np.zeros(0, DISPLACED)
         if state.fields.has_limits and index == 0:
+            displaced = np.zeros(len(group.rows), DISPLACED)
             keys = (state.keys.names[slot] for slot in group.slots)
-            enforce_limits(*state.fields.limits(group.numbers, keys), group.runs, verdicts)
+            enforce_limits(
+                *state.fields.limits(group.numbers, keys), group.runs, verdicts, displaced
+            )
         np.minimum(verdicts.score, detector.highest_score, out=verdicts.score)
-        return verdicts
+        return verdicts, displaced
 
     def _hold_back(self, group: Group, verdicts: Verdicts, rows: Ints, held: Ints) -> None:
         verdicts.condition[rows] &= ~(STRAYS * (held != 0)).astype(np.uint16)
@@ -174,7 +182,12 @@ class Scorer:
                 yield place, state.incidents.miss_field(event, name, value, missed)
 
     def _alerts(
-        self, group: Group, index: int, verdicts: Verdicts, arrivals: Arrivals
+        self,
+        group: Group,
+        index: int,
+        verdicts: Verdicts,
+        displaced: np.ndarray,
+        arrivals: Arrivals,
     ) -> Iterator[PlacedAlert]:
         state, label = self._state, self._state.labels[index]
         if state.detectors[index].standalone_alerts:
@@ -189,7 +202,9 @@ class Scorer:
             np.empty(len(group.rows), COURSE),
         )
         incident_at, settle = group.layout.incidents_at[index], state.stream.new_baseline
-        count = follow_incidents(group.runs, incident_at, verdicts, settle, changes, courses)
+        count = follow_incidents(
+            group.runs, incident_at, verdicts, displaced, settle, changes, courses
+        )
         for (row, *change), course in zip(changes[:count].tolist(), courses, strict=False):
             at, finding = int(group.rows[row]), self._finding(group, row, verdicts, arrivals)
             if state.fields.rules["angle"][state.fields.number(finding.names[course["field"]])]:
