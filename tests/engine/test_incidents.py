@@ -236,3 +236,18 @@ def test_a_stuck_field_is_named_and_awaited_while_another_breaks_a_limit():
 def test_a_muted_field_is_not_named_as_stuck():
     alerts = told_by_monitor(stuck_during_a_fault(35, 200), field=LIMIT, mute=[{"fields": "y"}])
     assert {alert.reason for alert in alerts} == {"limit"}
+
+
+def test_a_field_on_its_way_home_joins_no_other_incident():
+    alerts = alerts_of(fields(x=2000 * during(880, 100), y=20 * during(0, 900)), SHORT_MEMORY)
+    assert story(alerts) == ["open", "open", "recovered", "recovered"]
+    assert not [a for a in alerts if a.status == "update" and a.source.offset >= ONSET + 900]
+
+
+@pytest.mark.parametrize("pause", [1, 6])
+@pytest.mark.parametrize("size", [8, 40])
+def test_a_field_that_fails_just_as_another_comes_home_is_named(pause, size):
+    alerts = told_by_monitor(fields(x=size * during(900 + pause, 700), y=8 * during(0, 900)))
+    named = [a.source.row for a in alerts if a.summary.startswith("x") and not a.outcome]
+    assert named and named[0] < ONSET + 900 + pause + 4
+    assert story(alerts)[-1] == "recovered" and alerts[-1].source.row > ONSET + 1600

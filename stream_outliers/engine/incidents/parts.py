@@ -4,6 +4,7 @@ import numpy as np
 
 from stream_outliers.arrays import Record
 from stream_outliers.detectors.contract import BRIEF, STRAYS, Runs, Verdicts
+from stream_outliers.detectors.reasons import Reason
 from stream_outliers.engine.incidents import fault as faults
 from stream_outliers.engine.incidents.passing import pass_verdict, reason_for
 from stream_outliers.engine.incidents.places import COLLECTIVE_FLAGS, make_room, take_place
@@ -32,7 +33,9 @@ def _has_failed_too(incident: Record, runs: Runs, verdicts: Verdicts, row: int) 
     field, fault = verdicts.blame[row].argmax(), incident.fault
     if incident.settled or field == fault.field or incident.named & faults.bit_of(field):
         return False
-    is_fresh = verdicts.span[row] <= BRIEF and incident.readings < SHARED_ECHO
+    # A limit hides which fields went with it.
+    went_along = fault.involved & faults.bit_of(field) != 0 or fault.cause == Reason.LIMIT.value
+    is_fresh = verdicts.span[row] <= BRIEF and (incident.readings < SHARED_ECHO or not went_along)
     may_follow = faults.is_over(fault, runs, verdicts, row) and not is_fresh
     return faults.is_in_itself(verdicts, row) and not may_follow
 
