@@ -1,7 +1,8 @@
 """A source's clock, which closes its windows. It follows from the events' times alone.
 
 An ordinary step needs two events in a row. A jump needs most of the last 64, so a few wild
-timestamps close nothing, and a few stale ones hold nothing up. Nor does one key's burst.
+timestamps close nothing, and a few stale ones hold nothing up. Nor does one key's burst, and a
+jump much longer than the source's usual pauses must first be proved by the events that follow it.
 """
 
 from math import inf, nan
@@ -12,13 +13,15 @@ import numpy as np
 
 from stream_outliers.arrays import Flags, Floats, Ints, Record
 from stream_outliers.batch import Batch
-from stream_outliers.jit import kernel
+from stream_outliers.jit import inlined, kernel
 from stream_outliers.windows.grid import Grid
 
 _RECENT = 64
 _SHORTEST_BURST, _LONGEST_BURST = _RECENT // 4, 1024
 _FAR_FUTURE = 86_400.0  # further ahead of the wall clock than any time zone
 _HALF_AN_HOUR = 1800.0
+_PAUSE_FADING = 1 / 8  # of the time that passes
+_FEWEST_PROVING_STEPS = 8
 
 CLOCK = np.dtype(
     [
@@ -34,6 +37,9 @@ CLOCK = np.dtype(
             "i8",
         ),  # its events from ahead, since time last jumped or another key's were
         ("has_several_keys", "i8"),
+        ("pause", "f8"),  # its longest step, which fades as time passes
+        ("proof", "f8"),  # from 0 to 1: that the events from far ahead are no mere burst
+        ("furthest", "f8"),  # of their times
     ]
 )
 
@@ -48,6 +54,26 @@ def new_clock() -> np.ndarray:
 def _move(clock: Record, time: float) -> None:
     step = time - clock.time if clock.time > -inf else 0.0
     clock.time, clock.step, clock.stride = time, step, min(step, clock.step)
+    clock.pause = max(step, clock.pause - _PAUSE_FADING * step)
+
+
+@inlined
+def _horizon(clock: Record, lateness: float) -> float:
+    """The latest time that the clock can jump to without proof."""
+    gap = max(lateness, 2 * clock.pause, _HALF_AN_HOUR)
+    return clock.time + gap if clock.time > -inf else inf
+
+
+@inlined
+def _weigh_proof(clock: Record, time: float, lateness: float) -> None:
+    """A burst is soon over. After a real pause, events keep coming and their times move on."""
+    if time <= _horizon(clock, lateness):
+        clock.proof = max(clock.proof - 1 / _LONGEST_BURST, 0.0)
+        return
+    furthest = clock.furthest if clock.proof else time
+    progress = 2 * max(time - furthest, 0.0) / (time - clock.time)
+    gain = 1 / _LONGEST_BURST + min(progress, 1 / _FEWEST_PROVING_STEPS)
+    clock.proof, clock.furthest = min(clock.proof + gain, 1.0), max(furthest, time)
 
 
 @kernel
@@ -61,8 +87,11 @@ def _catch_up(clock: Record, lateness: float) -> None:
         is_ordinary = nearest <= clock.time + max(lateness, 2 * clock.stride)
         if ahead <= (1 if is_ordinary else _RECENT // 2):
             return
+        if nearest > _horizon(clock, lateness) and clock.proof < 1:
+            return
         _move(clock, nearest)
         clock.alone_ahead *= is_ordinary
+        clock.proof *= is_ordinary
 
 
 @kernel
@@ -100,6 +129,7 @@ def _keep_time(
         if -inf < clock.time < now + _FAR_FUTURE and time > credible:  # however many say so
             times[row] = nan
             continue
+        _weigh_proof(clock, time, lateness)
         if _is_lone_burst(clock, senders[row], time, lateness):
             continue
         both = min(time, clock.recent[(clock.events - 1) % _RECENT])
@@ -128,14 +158,19 @@ def place(clock: np.ndarray, batch: Batch, grid: Grid) -> tuple[Floats, Ints, Fl
     return times, windows, (windows < grid.indexes(shown - grid.lateness)) & ~np.isnan(times)
 
 
-def reach(clock: Record, least_gap: float) -> tuple[float, float]:
-    """The latest recent time that no wild jump leads to, and the usual step between them."""
+def reach(clock: Record, least_gap: float, if_ended: bool = False) -> tuple[float, float]:
+    """The latest recent time that no wild jump leads to, and the usual step between them.
+
+    `if_ended`, no proof of a jump can come, and most of the recent times suffice.
+    """
     recent = np.sort(clock["recent"][clock["recent"] > -inf])
     if len(recent) < 3:
         return -inf, 0.0
     gaps = np.diff(np.unique(recent))
     stride = float(np.sort(gaps)[(len(gaps) - 1) // 2] if len(gaps) > 1 else clock["stride"])
     start = max(clock["time"], recent[(len(recent) - 1) // 2])
+    if clock["proof"] and not if_ended:
+        start = clock["time"]
     ahead = np.append(start, recent[recent > start])
     is_wild = np.append(np.diff(ahead) > max(least_gap, 8 * stride), True)
     return float(ahead[is_wild.argmax()]), stride

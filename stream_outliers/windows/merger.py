@@ -17,6 +17,7 @@ class Source(Struct):
     reach: float = -inf
     stride: float = 0.0
     flushed: int = -1
+    last_reach: float = -inf
 
 
 class Standing(Struct):
@@ -135,7 +136,7 @@ class Merger:
         if report.reach >= source.reach:
             source.reach, source.stride = report.reach, report.stride
         if report.flushed >= 0:
-            source.flushed = report.flushed
+            source.flushed, source.last_reach = report.flushed, report.last_reach
         standing.live_from = min(standing.live_from, report.live_from)
 
     def _tick(self, tick: Tick) -> None:

@@ -25,6 +25,7 @@ class Report(Struct, frozen=True):
     stride: float = 0.0  # by which its clock usually moves
     flushed: int = -1  # it has sent all that lay before this offset
     live_from: int = -NEVER  # earlier windows hold only history
+    last_reach: float = float("-inf")  # with `flushed`: its reach, should its input end there
 
 
 class Tick(Struct, frozen=True):

@@ -150,11 +150,14 @@ class Splitter:
 
     def _message(self, number: int, cells: Cells, closed: int, flushed: int = -1) -> Message:
         source, grid = self._held[number], self._grid
-        reach, stride = clocks.reach(source.clock[0], grid.every + grid.lateness)
+        clock, least_gap = source.clock[0], grid.every + grid.lateness
+        reach, stride = clocks.reach(clock, least_gap)
+        last_reach = clocks.reach(clock, least_gap, if_ended=True)[0] if flushed >= 0 else -inf
         whole_from, source.closed = max(source.closed, source.whole_from), closed
         report = Report(
-            number, self.sources, whole_from, closed, reach, stride, flushed, source.live_from
-        )
+            number, self.sources, whole_from, closed, reach, stride, flushed, source.live_from,
+            last_reach,
+        )  # fmt: skip
         return Message(report, cells)
 
 

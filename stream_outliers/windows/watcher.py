@@ -100,9 +100,11 @@ class Watcher:
 
     def last_tick(self, idle: list[int]) -> Tick:
         """For input that ends here: it closes the windows that the events have got through."""
-        end = self.standing.front + self.standing.stride
+        standing = self.standing
+        front = max([standing.front, *(source.last_reach for source in standing.sources)])
+        end = front + standing.stride
         if not self.stream.every:  # no count is at stake, so the last round need not be whole
-            end = max(end, self.standing.front + max(self._rounds.lengths.values(), default=0))
+            end = max(end, front + max(self._rounds.lengths.values(), default=0))
         return Tick(end + self.grid.lateness, idle)
 
     def merge(

@@ -7,8 +7,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from stream_outliers import Monitor
+from stream_outliers.engine.engine import MemoryBudget
+from stream_outliers.formats.objects import ObjectReader
 from stream_outliers.windows import clock
-from tests.windows.streams import DAY, HOUR, at, machines, orders, windows_of
+from stream_outliers.windows.splitter import Splitter
+from tests.events import stream_of
+from tests.windows.streams import DAY, HOUR, alerts_of, at, between, machines, orders, windows_of
 
 ALL = {"key": "shop", "every": "10m", "share": ["result=failed"], "sum": ["items"]}
 
@@ -87,6 +92,49 @@ def test_one_keys_bursts_from_some_hours_ahead_make_no_other_late(rows_at_a_time
     expected = windows_of(table, **ALL)[0]
     pd.testing.assert_frame_equal(found[found.key != "odd"].reset_index(drop=True), expected)
     assert stats.too_late == 0
+
+
+@pytest.mark.parametrize("rows_at_a_time", [7, 10**9])
+@pytest.mark.parametrize("ahead", [3 * HOUR, 400 * DAY, np.linspace(20, 2, 300) * HOUR])
+def test_a_burst_from_ahead_of_several_keys_closes_nothing(ahead, rows_at_a_time):
+    table = orders(2, {"a": 500, "b": 300})
+    burst = table[4700:5000].assign(ts=lambda its: its.ts + ahead, shop=["x", "y", "z"] * 100)
+    sent = pd.concat([table[:5000], burst, table[5000:]])
+    found, stats = windows_of(sent, rows_at_a_time, key="shop", every="10m")
+    expected = windows_of(table, key="shop", every="10m")[0]
+    pd.testing.assert_frame_equal(found[found.key < "x"].reset_index(drop=True), expected)
+    assert stats.too_late == 0
+
+
+@pytest.mark.parametrize("row", [400, 1000, 1500, 2000])
+def test_a_burst_from_ahead_makes_no_sparse_events_late(row):
+    table = some_orders()
+    burst = table[row - 100 : row].assign(ts=lambda its: its.ts + 30 * HOUR)
+    assert windows_of(pd.concat([table[:row], burst, table[row:]]), **ALL)[1].too_late == 0
+
+
+def test_a_burst_from_ahead_raises_no_alert_and_is_not_reported_as_the_present():
+    table, settings = orders(4, {"a": 200, "b": 100}), {"key": "shop", "every": "15m"}
+    row = table.ts.searchsorted(at(3, 12))
+    burst = table[row - 100 : row].assign(ts=lambda its: its.ts + 22 * HOUR)
+    assert not alerts_of(pd.concat([table[:row], burst, table[row:]]), **settings)
+    splitter = Splitter(stream := stream_of(**settings), MemoryBudget())
+    for batch in ObjectReader(stream).read_columns(pd.concat([table[:row], burst])):
+        splitter.take(batch)
+    assert splitter.flush(0, 0).news.reach <= at(3, 12)
+
+
+def test_a_first_long_pause_is_believed_as_time_goes_on_or_the_input_ends_and_the_next_at_once():
+    def last_closed(until, finish=False):
+        monitor = Monitor(every="10m")
+        rows = monitor.score_and_learn(pd.DataFrame({"ts": times[times < until]}), finish=finish)
+        return rows.time.max().timestamp()
+
+    times = np.arange(at(0), at(2), 60.0)
+    times = times[~between(times, at(0, 12), 6) & ~between(times, at(1, 12), 6)]
+    assert last_closed(at(0, 19), finish=True) == at(0, 19)
+    assert last_closed(at(0, 22)) > at(0, 21.5)
+    assert last_closed(at(1, 19)) > at(1, 18)
 
 
 def test_a_device_whose_clock_stands_still_holds_nothing_up():
