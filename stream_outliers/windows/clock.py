@@ -161,7 +161,7 @@ def place(clock: np.ndarray, batch: Batch, grid: Grid) -> tuple[Floats, Ints, Fl
 def reach(clock: Record, least_gap: float, if_ended: bool = False) -> tuple[float, float]:
     """The latest recent time that no wild jump leads to, and the usual step between them.
 
-    `if_ended`, no proof of a jump can come, and most of the recent times suffice.
+    With `if_ended`, no proof of a jump can come any more, so most of the recent times suffice.
     """
     recent = np.sort(clock["recent"][clock["recent"] > -inf])
     if len(recent) < 3:
@@ -169,7 +169,7 @@ def reach(clock: Record, least_gap: float, if_ended: bool = False) -> tuple[floa
     gaps = np.diff(np.unique(recent))
     stride = float(np.sort(gaps)[(len(gaps) - 1) // 2] if len(gaps) > 1 else clock["stride"])
     start = max(clock["time"], recent[(len(recent) - 1) // 2])
-    if clock["proof"] and not if_ended:
+    if clock["proof"] and not if_ended:  # most of the recent times may be a burst's
         start = clock["time"]
     ahead = np.append(start, recent[recent > start])
     is_wild = np.append(np.diff(ahead) > max(least_gap, 8 * stride), True)

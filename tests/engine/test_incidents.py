@@ -251,3 +251,11 @@ def test_a_field_that_fails_just_as_another_comes_home_is_named(pause, size):
     named = [a.source.row for a in alerts if a.summary.startswith("x") and not a.outcome]
     assert named and named[0] < ONSET + 900 + pause + 4
     assert story(alerts)[-1] == "recovered" and alerts[-1].source.row > ONSET + 1600
+
+
+def test_a_new_baseline_names_the_field_that_has_one_though_another_was_worse():
+    brief = {name: 8 * during(20 * n, 100 - 20 * n) for n, name in enumerate("abc")}
+    alerts = told_by_monitor(fields(**brief, x=8 * during(60, 3000)))
+    assert story(alerts) == ["open", "new_baseline"]
+    assert alerts[-1].summary.startswith("x has settled") and alerts[-1].fields["x"].value > 54
+    assert alerts[-1].worst.field == "x" and alerts[-1].worst.expected[1] < 56

@@ -93,6 +93,14 @@ def pass_course(course: Record, other: Record) -> None:
     course.field, course.worst, course.latest = other.field, other.worst, other.latest
 
 
+@inlined
+def turn_course(course: Record, runs: Runs, verdicts: Verdicts, row: int, field: int) -> None:
+    """Have a course tell of another field, from this event on."""
+    course.field = field
+    _read(course.worst, runs, verdicts, row, field)
+    _read(course.latest, runs, verdicts, row, field)
+
+
 def wind_back_course(course: Record, sent: float) -> None:
     """Put a copy's readings of an unwound angle on the scale of one that was sent."""
     lowest = -180.0 if sent < 0 else 0.0

@@ -352,7 +352,7 @@ def is_settling(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool
         return True  # it is about a mean, which one noisy value cannot speak for
     alike = IS_HOMEWARD[reason] or ENDS_BY[reason] == ENDS_BY[fault.cause]
     if ENDS_BY[reason] == ENDS_BY_PATTERN and not SHOWN_BY[reason] & ROUGHER:
-        alike |= comes_in_bouts(fault)  # the detector misses them
+        alike |= comes_in_bouts(fault)  # the detector has come to expect them
     is_rough = SHOWN_BY[fault.cause] & ROUGHER != 0 and not fault.undone
     alike |= is_rough and not is_plain_fact(reason)  # noise shows in many ways
     is_own = verdicts.blame[row].argmax() == fault.field

@@ -25,7 +25,7 @@ from stream_outliers.detectors.reasons import (
     by_reason,
 )
 from stream_outliers.engine.incidents import fault as faults
-from stream_outliers.engine.incidents.course import follow_course, pass_course
+from stream_outliers.engine.incidents.course import follow_course, pass_course, turn_course
 from stream_outliers.engine.incidents.parts import SHARED_ECHO, is_part_of, join_fields, whole
 from stream_outliers.engine.incidents.places import (
     COLLECTIVE_FLAGS,
@@ -126,7 +126,8 @@ def _is_better_cause(state: Record, incident: Record, verdicts: Verdicts, row: i
         return verdicts.reason[row] == Reason.LEVEL_SHIFT.value  # it was the start of a step
     if known == ENDS_BY_LEVEL:  # its values come back, yet it goes on: so it is no matter of level
         wavers = fault.wavers and not fault.modelled and fault.cause != Reason.DRIFT.value
-        wavers &= not _awaits_bouts(state, incident)  # a detector soon gets used to their pattern
+        # Not so for bouts, whose pattern is soon learned, nor for a step whose mean stays off.
+        wavers &= not _awaits_bouts(state, incident)
         wavers &= fault.cause != Reason.LEVEL_SHIFT.value or faults.is_mean_back(fault)
         return offered > known and wavers and incident.flags == COLLECTIVE_FLAGS
     may_be_step = fault.cause in (Reason.SHAPE_CHANGE.value, Reason.ERRATIC.value)
@@ -327,7 +328,12 @@ def _follow(
         if incident.is_part or not incident.settled:
             own = place == flagged or (place == owner and flagged >= 0)
             _follow_course(state, incident, runs, verdicts, row, own)
-    return _next_change(state, settle)
+    change, place = _next_change(state, settle)
+    course, fault = state.each[place].course, state.each[place].fault
+    if change == Change.NEW_BASELINE.value and course.field != fault.field:  # that one was worse
+        turn_course(course, runs, verdicts, row, fault.field)
+        faults.note_expected(fault, course.worst)
+    return change, place
 
 
 @inlined

@@ -29,7 +29,7 @@ def whole(state: Record, place: int) -> int:
 
 @inlined
 def _has_failed_too(incident: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
-    """Has the most blamed field? Once the first is back, it may only be following that home."""
+    """Has a further field failed? Once the first is back, it may only be following that home."""
     field, fault = verdicts.blame[row].argmax(), incident.fault
     if incident.settled or field == fault.field or incident.named & faults.bit_of(field):
         return False
