@@ -129,7 +129,8 @@ class FileReader:
         """If a cell can be read in two ways, look through the file for one that cannot."""
         rejections = (rejection for batch in batches for rejection in batch.rejections)
         doubt = next((one for one in rejections if one.reason in _AMBIGUOUS), None)
-        if doubt is None or (doubt.reason == reasons.AMBIGUOUS_NUMBER and not chunk.separator):
+        may_be_mark = chunk.separator and not self.reading.decimal  # or else it is about a unit
+        if doubt is None or (doubt.reason == reasons.AMBIGUOUS_NUMBER and not may_be_mark):
             return False
         found: str | None = None
         searcher = MessageReader(self.reading, Choices(quiet=True))

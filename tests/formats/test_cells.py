@@ -2,6 +2,7 @@
 
 import pytest
 
+from stream_outliers import Monitor
 from stream_outliers.errors import InputError
 from tests.events import noise
 from tests.formats.reading import NOON, from_file, from_messages
@@ -63,41 +64,85 @@ def test_a_letter_that_may_be_a_multiple_needs_a_unit_beside_bare_numbers(tmp_pa
 
 
 def test_a_message_s_single_letter_is_read_rightly_or_refused():
-    cells = {"1.5k": 1500, "14A": 14, "14.5A": 14.5, "21C": 21, "70F": 70, "2 m": 2}
-    read = from_messages(*({"x": cell} for cell in cells))
-    assert read.values == [{"x": value} for value in cells.values()]
-    read = from_messages({"x": "2m"}, {"x": "30s"}, {"x": "1.5M", "y": 1})
-    assert read.values == [{"x": 30}, {"y": 1}]
+    cells = {"14A": 14, "14.5A": 14.5, "21C": 21, "70F": 70, "2 m": 2}
+    read = from_messages({"x": "1.5k"}, *({"x": cell} for cell in cells))
+    assert read.values == [{"x": 1500}, *({f"x ({it[-1]})": cells[it]} for it in cells)]
+    read = from_messages({"x": "2m"}, {"x": "30ms"}, {"x": "1.5M", "y": 1})
+    assert read.values == [{"x (ms)": 30}, {"y": 1}]
     assert read.reasons == [(0, "ambiguous_number"), (2, "ambiguous_number")]
     assert from_messages({"x": "2m"}, units={"x": "s"}).values == [{"x": 120}]
 
 
 @pytest.mark.parametrize(
-    "unit", ["rpm", "bar", "psi", "V", "kg", "kWh", "km/h", "mph", "L/min", "µg/m³", "ppm", "mmHg"]
+    "unit",
+    "kW ms rpm bar V kg kWh km/h mph l/min µg/m³ ppm mmHg dBm".split(),  # noqa: SIM905
 )
-def test_a_message_keeps_its_own_number(unit):
-    assert from_messages({"x": f"14.5 {unit}"}).values == [{"x": 14.5}]
+def test_a_message_keeps_the_number_that_a_table_does_and_names_its_unit(unit, tmp_path):
+    assert from_messages({"x": f"14.5 {unit}"}).values == [{f"x ({unit})": 14.5}]
+    assert from_messages({"x": f"14.5 {unit}"}, fields=["x"]).values == [{"x": 14.5}]
+    assert column(tmp_path, f"14.5 {unit}") == [14.5]
 
 
 @pytest.mark.parametrize(
-    ("cells", "values"),
+    ("cells", "unit", "values"),
     [
-        (["900 mV", "1.1 V"], [0.9, 1.1]),
-        (["1.1 bar", "900 mbar"], [1.1, 0.9]),
-        (["900 g", "1.1 kg"], [0.9, 1.1]),
-        (["900 mL/min", "1.1 L/min"], [0.9, 1.1]),
-        (["900 kB/s", "1.1 MB/s"], [9e5, 1.1e6]),
+        (["900 W", "5 kW"], "kW", [0.9, 5]),
+        (["14.5 psi", "1.1 bar", "900 mbar", "95 kPa"], "bar", [0.99973980750941, 1.1, 0.9, 0.95]),
+        (["250 ms", "4 s", "2 min"], "ms", [250, 4000, 120_000]),
+        (["900 mV", "1.1 V"], "V", [0.9, 1.1]),
+        (["900 g", "1.1 kg"], "kg", [0.9, 1.1]),
+        (["900 mL/min", "1.1 L/min"], "l/min", [0.9, 1.1]),
+        (["900 kB/s", "1.1 MB/s"], "B/s", [9e5, 1.1e6]),
+        (["5 pct"], "%", [5]),
     ],
 )
-def test_a_message_s_prefixes_are_comparable_whatever_came_before(cells, values):
-    assert [from_messages({"x": cell}).values[0]["x"] for cell in cells] == values
+def test_a_message_s_units_are_comparable_whatever_came_before(cells, unit, values):
+    alone = [from_messages({"x": cell}).values[0] for cell in cells]
+    assert alone == [{f"x ({unit})": value} for value in values]
+    assert from_messages(*({"x": cell} for cell in cells * 20)).values == alone * 20
 
 
-def test_a_message_s_durations_are_in_seconds_unless_a_unit_is_named():
-    messages = [{"x": "250 ms", "net": "4G"}, {"x": "2 min"}, {"x": "-60 dBm"}]
-    assert from_messages(*messages).values == [{"x": 0.25}, {"x": 120}, {"x": -60}]
-    read = from_messages(*messages, units={"X": "ms"})
-    assert (read.values, read.reasons) == ([{"x": 250}, {"x": 120_000}], [(2, "bad_value")])
+def test_units_that_are_not_converted_never_share_a_field():
+    cells = ["60 mph", "97 km/h", "7", "n/a"]
+    expected = [{"x (mph)": 60}, {"x (km/h)": 97}, {"x": 7}]
+    assert from_messages(*({"x": cell} for cell in cells)).values == expected
+    rare = [{"name": f"n{at}", "value": 1} for at in range(40)]
+    pairs = [{"name": "x", "value": cell} for cell in cells[:2]]
+    assert from_messages(*pairs, *rare).values[:2] == expected[:2]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"fields": ["x", "y"]}, {"field": {"x": {"max": 30}}}, {"sum": ["x"], "every": "1m"}],
+)
+def test_a_field_that_settings_name_is_converted_only_to_a_unit_that_they_name(settings):
+    messages = [{"ts": NOON, "x": cell, "y": 1} for cell in ("2 bar", "29 psi")]
+    read = from_messages(*messages, **settings)
+    assert [values.get("x") for values in read.values] == [2, None]
+    assert read.reasons == [(1, "ambiguous_number")]
+    assert "'29 psi' is not in bar" in read.rejections[0].detail
+    read = from_messages(*messages, **settings, units={"x": "psi"})
+    assert [values["x"] for values in read.values] == [29.007547546042, 29]
+
+
+def test_one_field_s_unit_leaves_the_others_watched():
+    messages = [{"x": "2 min", "y": "5 kW", "net": "4G"}, {"x": "-60 dBm"}]
+    read = from_messages(*messages, units={"X": "s"})
+    assert (read.values, read.reasons) == ([{"x": 120, "y (kW)": 5}], [(1, "bad_value")])
+
+
+def test_a_doubt_about_a_unit_in_a_table_of_pairs_costs_only_its_row(tmp_path):
+    read = from_file(tmp_path, "name,value\na,1.5\na,2m\n")
+    assert (read.values, read.reasons) == ([{"a": 1.5}], [(1, "ambiguous_number")])
+
+
+def test_an_alert_says_the_unit_of_a_field_that_mixes_psi_and_bar():
+    bars = (5 + noise(400) / 100).tolist()
+    bars[300] = 9
+    cells = [f"{it:.3f} bar" if n % 3 else f"{it * 14.5038:.2f} psi" for n, it in enumerate(bars)]
+    alerts = Monitor(detector="mad").process([{"p": cell} for cell in cells])
+    assert [alert.fields["p (bar)"].value for alert in alerts[:1]] == [pytest.approx(9, abs=0.01)]
+    assert "p (bar)" in alerts[0].summary
 
 
 @pytest.mark.parametrize(

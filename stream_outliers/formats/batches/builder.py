@@ -27,7 +27,7 @@ from stream_outliers.formats.batches.values import ValueReader
 from stream_outliers.formats.cells import keys
 from stream_outliers.formats.cells.columns import Cell, Columns, distinct
 from stream_outliers.formats.cells.keys import Keys
-from stream_outliers.formats.cells.parsed import Parsed
+from stream_outliers.formats.cells.parsed import Parsed, with_unit
 from stream_outliers.formats.choices import Choices, listing
 from stream_outliers.formats.reasons import Problem
 from stream_outliers.formats.roles import Roles
@@ -58,7 +58,8 @@ class BatchBuilder:
 
     def __init__(self, roles: Roles, choices: Choices) -> None:
         self.times = TimeFinder(roles.reading, choices)
-        self._values = ValueReader(roles)
+        self._values = ValueReader(roles, of_tables=False)
+        self._table_values = ValueReader(roles, of_tables=True)
         self.is_plain_field = lru_cache(maxsize=1 << 14)(self._values.is_plain)
         self._roles, self._reading, self._choices = roles, roles.reading, choices
         self._text_names = *roles.reading.context_names, *roles.reading.categories
@@ -69,6 +70,8 @@ class BatchBuilder:
         positions: Ints,
         kafka: KafkaMetadata = NO_METADATA,
         rare: RareCells = (),
+        *,
+        is_table: bool = False,
     ) -> Batch:
         """The events of these rows, and a whole rejection for each row that gives none."""
         faults: dict[int, Problem] = {}
@@ -79,7 +82,7 @@ class BatchBuilder:
         if self._reading.is_windowed:
             for row in np.flatnonzero(np.isnan(times)).tolist():
                 faults.setdefault(row, Problem(reasons.BAD_TIME, "it has no time, so no window"))
-        watched = self._values.read(table)
+        watched = (self._table_values if is_table else self._values).read(table)
         for name, (field, value) in self._reading.shares.items():
             watched[name] = Parsed(_has_value(_named_keys(field, table, len(times)), value), {})
         fields = sorted(name for name, found in watched.items() if not np.isnan(found.values).all())
@@ -128,10 +131,13 @@ class BatchBuilder:
 
     def _parse_rare(self, rare: RareCells, flaws: Flaws) -> RareValues:
         rows, named, cells = zip(*rare, strict=True)
-        numbers, problems = self._values.parser("", named=False).parse(list(cells))
+        numbers, problems, units = self._values.parser("", named=False).parse(list(cells))
         flaws += [(rows[at], _about(named[at], problem)) for at, problem in problems.items()]
-        found = ~np.isnan(numbers)
-        more, codes = distinct(list(compress(named, found.tolist())))
+        found, fields = ~np.isnan(numbers), list(named)
+        for unit, places in units:
+            for at in places.tolist():
+                fields[at] = with_unit(named[at], unit)
+        more, codes = distinct(list(compress(fields, found.tolist())))
         return RareValues(more, np.array(rows)[found], codes, numbers[found])
 
     def _check_counts(

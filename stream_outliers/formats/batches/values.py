@@ -21,15 +21,15 @@ _parser = lru_cache(maxsize=256)(NumberParser)
 
 
 class ValueReader:
-    """Picks the watched fields out of columns."""
+    """Picks the watched fields out of columns. A table has settled which of them have units."""
 
-    def __init__(self, roles: Roles) -> None:
+    def __init__(self, roles: Roles, *, of_tables: bool) -> None:
         self._roles, self._reading = roles, roles.reading
         self._ratios = {name for name, field in roles.reading.field.items() if field.ratio}
         self._declared = {names.folded(name): name for name in roles.reading.field}
         self._unwatched = roles.identity | set(map(names.folded, roles.reading.ignore))
-        given = roles.reading.units
-        self._units = None if given is None else {names.folded(name): given[name] for name in given}
+        self._units = {names.folded(n): unit for n, unit in (roles.reading.units or {}).items()}
+        self._other_unit = "" if of_tables else None
         self._lead: dict[str, int] = {}  # a field's numbers less its words
 
     def read(self, table: Mapping[str, Column]) -> dict[str, Parsed]:
@@ -37,8 +37,12 @@ class ValueReader:
         # A field with settings goes by their spelling, under which the engine looks it up.
         free = (self._declared.get(names.folded(n), n) for n in table if self._use(n) == "value")
         wanted = self._reading.fields or sorted({*free, *self._ratios})
-        found = {name: self._field(name, table) for name in wanted}
-        return {name: numbers for name, numbers in found.items() if numbers is not None}
+        found: dict[str, Parsed] = {}
+        for name in wanted:
+            if (numbers := self._field(name, table)) is not None:
+                for own, part in numbers.by_unit(name).items():
+                    found[own] = found[own].otherwise(part) if own in found else part
+        return found
 
     def identifiers(self, present: Collection[str]) -> list[str]:
         """The columns that are left out because of their names."""
@@ -80,7 +84,7 @@ class ValueReader:
             rows = np.flatnonzero(np.isnan(numbers.values))
             cells = take(column, rows)
             problems = self.parser(name, named=True).parse(cells).problems
-            strict = Parsed(numbers.values, {int(rows[at]): why for at, why in problems.items()})
+            strict = numbers._replace(problems={int(rows[at]): it for at, it in problems.items()})
         lead = self._lead.pop(name, 0) + found - len(strict.problems)
         if lead <= 0:
             return numbers
@@ -99,8 +103,9 @@ class ValueReader:
 
     def parser(self, name: str, *, named: bool) -> NumberParser:
         missing = self._reading.missing + self._reading.field.get(name, _NO_SETTINGS).missing
-        unit = None if self._units is None else self._units.get(names.folded(name), "")
-        return _parser(self._reading.decimal, missing, unit, named=named)
+        unit = self._units.get(word := names.folded(name), self._other_unit)
+        keeps_name = bool(name) and word in self._roles.fields  # by which the settings know it
+        return _parser(self._reading.decimal, missing, unit, named=named, keeps_name=keeps_name)
 
 
 def _divide(over: Parsed, under: Parsed, operands: tuple[str, str]) -> Parsed:

@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stream_outliers.arrays import Flags, Floats
+from stream_outliers.arrays import Flags
 from stream_outliers.config.reading import DecimalMark
 from stream_outliers.formats.cells import columns, units
 from stream_outliers.formats.cells.columns import Column, Texts
-from stream_outliers.formats.cells.parsed import Parsed
+from stream_outliers.formats.cells.parsed import Measure, Parsed
 from stream_outliers.formats.reasons import AMBIGUOUS_NUMBER, BAD_VALUE, Problem, quoted
 
 # Stands for a Connect decimal that came without its scale.
@@ -46,7 +46,8 @@ class NumberParser:
 
     Text in a field that the user `named` is a problem, and true and false are 1 and 0. In any
     other field, text is passed over unless it is the mark of a failed reading, such as "n/a".
-    Cells with a unit are converted to `unit`: by their prefix if it is None, and not if empty.
+    Cells with a unit are converted to `unit`, or are text if that is empty. If it is None they are
+    measures in a common unit, unless the field `keeps_name`, and so cannot say which that is.
     """
 
     def __init__(
@@ -56,7 +57,9 @@ class NumberParser:
         unit: str | None,
         *,
         named: bool,
+        keeps_name: bool,
     ) -> None:
+        self._keeps_name = keeps_name
         self._decimal, self._unit, self._named = decimal, unit, named
         self._missing_words = {"", "null"}
         self._missing_numbers = []
@@ -69,8 +72,8 @@ class NumberParser:
 
     def parse(self, column: Column) -> Parsed:
         numbers, texts = columns.numbers_and_texts(column)
-        problems: dict[int, Problem] = {}
-        values = np.asarray(numbers) if texts is None else self._parse_texts(texts, problems)
+        found = Parsed(np.asarray(numbers), {}) if texts is None else self._parse_texts(texts)
+        values, problems = found.values, found.problems
         if texts is not None and numbers is not None:
             values = np.where(np.isnan(numbers), values, numbers)
         infinite = np.isinf(values)
@@ -80,9 +83,9 @@ class NumberParser:
             values = np.where(infinite, nan, values)
         if self._missing_numbers:
             values = np.where(np.isin(values, self._missing_numbers), nan, values)
-        return Parsed(values, problems)
+        return Parsed(values, problems, found.units)
 
-    def _parse_texts(self, texts: Texts, problems: dict[int, Problem]) -> Floats:
+    def _parse_texts(self, texts: Texts) -> Parsed:
         # Beside decimal commas, a cell with a point must not look like a plain number.
         pointed = columns.translated(texts, b",.", b".?") if self._decimal == "," else texts
         wanted = columns.filled(texts)
@@ -91,20 +94,19 @@ class NumberParser:
             with suppress(pa.ArrowInvalid):
                 values = columns.as_floats(columns.with_nulls(pointed, wanted))
                 if np.array_equal(np.isfinite(values), wanted):
-                    return values
+                    return Parsed(values, {})
         values = np.full(len(texts), nan)
         if not self._named and wanted.any():
             wanted &= ~_starts_as_word(texts)
             if wanted.any():
                 wanted &= columns.matching(texts, _COULD_BE_NUMBER)
         if not wanted.any():
-            return values
+            return Parsed(values, {})
         pointed = pc.ascii_trim_whitespace(pointed)
         plain = columns.matching(pointed, PLAIN_NUMBER)
         left = columns.cast_rows(pointed, np.flatnonzero(plain), pa.float64(), values)
         odd = np.concatenate([left, np.flatnonzero(wanted & ~plain)])
-        Parsed(values, problems).fill(odd, columns.take(texts, odd), self._parse_cell)
-        return values
+        return Parsed(values, {}).fill(odd, columns.take(texts, odd), self._parse_cell)
 
     def _parse_cell(self, cell: str) -> float | Problem:
         if cell == UNSCALED:
@@ -122,15 +124,33 @@ class NumberParser:
         if (self._unit or number is None) and (parts := self._with_unit(cell)):
             number = self._spelled(_tidy(parts[1]))
             if isinstance(number, float) and number not in self._missing_numbers:
-                if self._unit is None and (doubt := units.ambiguity(parts)):
-                    advice = f"say which with --units NAME=UNIT, where {units.PLAIN} is no unit"
-                    return Problem(AMBIGUOUS_NUMBER, f"{doubt}; {advice}")
-                return units.converted(number, parts[2], self._unit)
+                if self._unit:
+                    return units.converted(number, parts[2], self._unit)
+                return self._measure(number, parts)
         if number is not None:
             return number
         if self._named or is_failed_reading(text):
             return Problem(BAD_VALUE, f"{quoted(cell)} is not a number")
         return nan
+
+    def _measure(self, number: float, parts: re.Match[str]) -> float | Problem:
+        if doubt := units.ambiguity(parts):
+            advice = f"say which with --units NAME=UNIT, where {units.PLAIN} is no unit"
+            return Problem(AMBIGUOUS_NUMBER, f"{doubt}; {advice}")
+        if (sent := parts[2]) == "k":
+            return units.converted(number, sent, units.PLAIN)
+        common = units.common_unit(sent)
+        if self._keeps_name and units.known_unit(sent) != units.known_unit(common):
+            return Problem(
+                AMBIGUOUS_NUMBER,
+                f"{quoted(parts.string)} is not in {common}, as other cells may be; say which unit "
+                f"the field is in, such as --units NAME={sent}",
+            )
+        if isinstance(value := units.converted(number, sent, common), Problem) or self._keeps_name:
+            return value
+        measure = Measure(value)
+        measure.unit = common
+        return measure
 
     def _with_unit(self, cell: str) -> re.Match[str] | None:
         parts = units.split_unit(cell) if len(cell) <= _LONGEST and self._unit != "" else None

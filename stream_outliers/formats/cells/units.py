@@ -17,8 +17,8 @@ split_unit = re.compile(WITH_UNIT).match
 is_code = re.compile(r"\s*\d+(?![ACF]\s*$)([a-fA-G23]+|st|nd|rd|th)\s*").fullmatch
 PLAIN = "count"  # the unit of numbers that have none
 MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9, "G": 1e9, "T": 1e12}
-_CUSTOMARY = {"g": "kg", "Wh": "kWh", "m/h": "km/h", "g/m**3": "µg/m³", "g/l": "mg/l"}
-_CUSTOMARY |= {"mHg": "mmHg"}
+_CUSTOMARY = {"g": "kg", "W": "kW", "Wh": "kWh", "s": "ms", "psi": "bar", "Pa": "bar"}
+_CUSTOMARY |= {"m/h": "km/h", "g/m**3": "µg/m³", "g/l": "mg/l", "mHg": "mmHg"}
 _MEANINGS = {
     "m": "metres, minutes or millions",
     "K": "kelvins or thousands",
@@ -33,7 +33,9 @@ _MEANINGS = {
 def _registry() -> Any:
     import pint
 
-    return pint.UnitRegistry()
+    registry = pint.UnitRegistry()
+    registry.define("@alias percent = pct")  # or it would be picocarats
+    return registry
 
 
 @lru_cache(maxsize=1024)
@@ -61,30 +63,28 @@ def converts(unit: str, to: str) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _target(unit: str, wanted: str | None) -> Any:
-    """Unless one is wanted, the same whatever the prefix, so that mV and V can be compared."""
-    if wanted is not None:
-        return known_unit(wanted)
+def common_unit(unit: str) -> str:
+    """Of a known unit: the same whatever its prefix, so that mV and V can be compared."""
     registry = _registry()
     bare = registry.dimensionless
     for part, power in registry.Quantity(1, known_unit(unit)).unit_items():
         bare *= registry.Unit(registry.parse_unit_name(part)[0][1]) ** power
     bare = known_unit("s") if converts(unit, "s") else bare
-    target = known_unit(_CUSTOMARY[f"{bare:~C}"]) if f"{bare:~C}" in _CUSTOMARY else bare
-    if target != known_unit(unit):
-        log.info("reading cells in %s as %s; --units NAME=%s keeps them", unit, target, unit)
-    return target
+    common = known_unit(_CUSTOMARY[f"{bare:~C}"]) if f"{bare:~C}" in _CUSTOMARY else bare
+    name = f"{common:~P}"
+    if common != known_unit(unit):
+        log.info("cells in %s are compared in %s; --units NAME=%s keeps them", unit, name, unit)
+    return name
 
 
-def converted(number: float, unit: str, wanted: str | None) -> float | Problem:
-    """In the `wanted` unit, or else in its own without the prefix. A bare k is thousands."""
-    if unit in MULTIPLES and (wanted == PLAIN or (unit == "k" and wanted is None)):
+def converted(number: float, unit: str, wanted: str) -> float | Problem:
+    if unit in MULTIPLES and wanted == PLAIN:
         return float(f"{number * MULTIPLES[unit]:.14g}")
     if unit == wanted:
         return number
-    if unit == "m" and wanted and converts("min", wanted):
+    if unit == "m" and converts("min", wanted):
         unit = "min"
     try:
-        return float(f"{_registry().convert(number, known_unit(unit), _target(unit, wanted)):.14g}")
+        return float(f"{_registry().convert(number, known_unit(unit), known_unit(wanted)):.14g}")
     except (TypeError, ValueError, AttributeError, ArithmeticError):
-        return Problem(BAD_VALUE, f"cannot convert {quoted(unit)} to {quoted(wanted or unit)}")
+        return Problem(BAD_VALUE, f"cannot convert {quoted(unit)} to {quoted(wanted)}")

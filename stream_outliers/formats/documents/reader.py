@@ -49,7 +49,7 @@ class DocumentReader:
     def read_columns(self, table: Columns, positions: Ints) -> list[Batch]:
         """The events that a table's rows would give as messages."""
         if self.roles.pair(table) is None:
-            return [self.builder.build(table, positions)]
+            return [self.builder.build(table, positions, is_table=True)]
         rows = dict(zip(positions.tolist(), rows_of(table), strict=True))
         return self.read(rows, rows.__getitem__)
 
