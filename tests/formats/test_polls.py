@@ -135,6 +135,14 @@ def test_what_a_change_event_skips_is_still_checked_and_can_be_named(settings, m
     assert read_both_ways(monkeypatch, [poll] * 2, **settings) > 0.6
 
 
+@pytest.mark.parametrize("rest", [b"}", b',"schema":{}}', b',"schema":"AA=="}', b",}", b',"a":1}'])
+def test_what_follows_a_known_schema_is_read_as_if_that_were_decoded(rest, monkeypatch):
+    usual = encoded(USUAL["Debezium with its schema"])
+    odd = [usual[:-1] + rest, usual[: usual.index(b', "payload"')] + rest]
+    odd += [b"{" + usual[usual.index(b'"payload"') : -1] + rest]
+    assert read_both_ways(monkeypatch, [[usual] * 200, [usual] * 200 + odd * 16]) > 0.85
+
+
 def test_a_change_event_s_source_may_have_any_members(monkeypatch):
     poll = [CHANGE | {"source": {f"n{at}": [0] * at, "ts_ms": NOON}} for at in range(100)]
     assert read_both_ways(monkeypatch, [[CHANGE] * 20, poll]) == 1
@@ -232,6 +240,8 @@ def test_avro_change_events_are_not_decoded_one_by_one(monkeypatch, registry):  
     rows = [{"ts": MOMENTS[0], "x": [None, 1.5][at % 2], "y": at} for at in range(200)]
     changes = [{"before": None if it["y"] % 3 else it, "after": it, "op": "u"} for it in rows]
     poll = [framed(avro(schema, change), 1) for change in changes]
+    reader = Counted(registry=registry.url)
+    batches_of(reader, poll[:60])  # too few for columns, which must not settle how more are read
     calls = count_calls(monkeypatch, avro_module.fastavro, "schemaless_reader")
-    read = unpacked(batches_of(Counted(registry=registry.url), poll))
+    read = unpacked(batches_of(reader, poll))
     assert (read.values[6:8], read.times[0], calls) == ([{"y": 6}, {"x": 1.5, "y": 7}], NOON, [])

@@ -33,7 +33,7 @@ _MEANINGS = {
 def _registry() -> Any:
     import pint
 
-    registry = pint.UnitRegistry()
+    registry: Any = pint.UnitRegistry()
     registry.define("@alias percent = pct")  # or it would be picocarats
     return registry
 

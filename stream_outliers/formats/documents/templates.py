@@ -176,9 +176,7 @@ class Templates:
         # A typed message forgets the order of its members, so nothing may rest on that.
         if (answers, outcome) != self._trace(sample, backwards=True):
             outcome = []
-        if self._optional and not (
-            outcome and self._takes_absent_for_null(sample, answers, outcome)
-        ):
+        if self._optional and not (outcome and self._holds_if_absent(sample, answers, outcome)):
             outcome, self.is_sound = [], False
         branches, answer = self._root, None
         for question, next_answer in answers.items():
@@ -189,12 +187,12 @@ class Templates:
         self.bytes += _TERM_BYTES * (len(answers) + cells)
         self.bytes += sum(map(getsizeof, answers.values()))  # which may be a message's whole text
 
-    def _takes_absent_for_null(
+    def _holds_if_absent(
         self, sample: Messages, answers: dict[Term, Any], outcome: Outcome
     ) -> bool:
         """Whether the outcome holds with none of the optional members, and with each alone.
 
-        Those that it rests on stay, unless they are null. That joins the answers.
+        Those that a question is about stay unless they are null, which is added to the answers.
         """
         asked, absent = set(chain.from_iterable(map(_members_in, answers))), set()
         for member in self._optional:

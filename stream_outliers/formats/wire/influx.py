@@ -22,7 +22,7 @@ _TAG, _TIME = r'([^\0- ,="\\]++)', r" ([1-8]?\d{1,18})"
 _FIELDS: dict[type, tuple[str, Callable[[str], Any]]] = {
     float: (r"(-?\d{1,99}+(?:\.\d++)?+(?:[eE][-+]?\d\d?)?+)", float),
     int: (r"(\d{1,18}+(?=u)|-?\d{1,18}+(?=i)).", int),
-    bool: ("([tT](?:rue)?|[fF](?:alse)?)", lambda word: word[0] in "tT"),
+    bool: ("([tT](?:rue)?|[fF](?:alse)?|TRUE|FALSE)", lambda word: word[0] in "tT"),
     str: (r'"([^\0-\x1f"\\]*+)"', str),
 }
 _parser = cache(lambda: import_extra("line_protocol_parser", "influx"))
@@ -62,6 +62,8 @@ def _layout_like(sample: bytes) -> Layout | None:
     pattern += " " + ",".join(f"{re.escape(name)}={_FIELDS[kinds[name]][0]}" for name in fields)
     pattern += _TIME * (point["time"] is not None) + r"\s*"
     match = re.compile(pattern, re.ASCII).fullmatch
+    if not match(sample.decode(errors="replace")):
+        return None
 
     def stand_in(answer: Answer) -> Any:
         def value(index: int, kind: type) -> Any:

@@ -7,7 +7,6 @@ only saves time: a message that fits none is left for the general way.
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain, repeat
 from operator import attrgetter, length_hint
 from random import Random
@@ -31,8 +30,6 @@ from stream_outliers.formats.wire.decoders import Decoder, Format, Layout, Sifte
 from stream_outliers.formats.wire.json_text import decode_json
 from stream_outliers.formats.wire.structs import Struct, united
 
-Sieve = Callable[[Sequence[Any]], Sifted]
-
 _ALL_BUT_OUTLINE = bytes(set(range(256)) - set(b"{}[],"))
 _MOST_OUTLINES, _MOST_OF_AN_OUTLINE = 256, 6
 _LONGEST = 1 << 16  # bytes; shapes and templates keep parts of messages
@@ -52,8 +49,8 @@ def outlines(payloads: Sequence[bytes]) -> list[bytes]:
 @dataclass(eq=False)
 class Shape:
     templates: Templates
-    of_payloads: Sieve
-    of_documents: Sieve | None = None  # if it was learned from one that is not JSON text
+    sift: Callable[[Sequence[Any]], Sifted]
+    takes_payloads: bool = True  # or else their documents
     fewest: int = 0
     sample: Any = None  # of JSON text
 
@@ -73,11 +70,11 @@ class _Pile:
     def part(self, rows: Ints) -> "_Pile":
         return _Pile(take(self.items, rows), self.positions[rows], self._found)
 
-    def offer(self, shape: Shape, sift: Sieve) -> int:
+    def offer(self, shape: Shape) -> int:
         """Returns how many fit. Too few stay where they are."""
         if len(self.items) < shape.fewest:
             return 0
-        typed, misfits = sift(self.items)
+        typed, misfits = shape.sift(self.items)
         if len(typed) < FEWEST_ALIKE:
             return len(typed)
         self._found.append(_Found(shape, typed, np.delete(self.positions, misfits)))
@@ -103,12 +100,8 @@ class LearnedShapes:
         format_of: Callable[[bytes], Format | None],
         is_taken: Callable[[Any], object],
     ) -> None:
-        self._flattener, self._roles, self._is_taken = (
-            documents.flattener,
-            documents.roles,
-            is_taken,
-        )
-        self._outlines, self._format_of = outlines, format_of
+        self._flattener, self._roles = documents.flattener, documents.roles
+        self._outlines, self._format_of, self._is_taken = outlines, format_of, is_taken
         self._shapes: dict[tuple[bytes, str], list[Shape]] = {}
         self._usual: Shape | None = None  # if most messages have it, they need no sorting
         self._loose: Shape | None = None  # takes most of the others, as its members are optional
@@ -127,7 +120,7 @@ class LearnedShapes:
         found: list[_Found] = []
         pile, documents = _Pile(texts, positions, found), dict[int, Any]()
         if self._usual:
-            pile.offer(self._usual, self._usual.of_payloads)
+            pile.offer(self._usual)
         self._offer_loose(pile)
         groups = large_groups(self._outlines(pile.items))
         self._chance.shuffle(groups)  # or one that can never be learned might take all the credit
@@ -143,7 +136,7 @@ class LearnedShapes:
             for shape, typed, taken in found
             for part in shape.templates.sort(Messages(typed, taken, kafka))
         ]
-        self._usual = _usual_among([it for it in found if it.shape.templates.is_sound], texts)
+        self._usual = _usual_among(found, texts)
         if self._loose and (self._loose is self._usual or not self._loose.templates.is_sound):
             self._loose = None
         self._limit_templates()
@@ -151,7 +144,7 @@ class LearnedShapes:
 
     def _offer_loose(self, pile: _Pile) -> None:
         if self._loose and (offered := len(pile.items)) >= FEWEST_ALIKE:
-            taken = pile.offer(self._loose, self._loose.of_payloads)
+            taken = pile.offer(self._loose)
             self._loose = self._loose if taken > _USUAL_SHARE * offered else None
 
     def _unite(self, pile: _Pile) -> None:
@@ -161,7 +154,7 @@ class LearnedShapes:
             self._wait, self._patience = self._patience, min(2 * self._patience, _MOST_PATIENCE)
             if shape := self._united(pile.items):
                 self._loose = shape
-                pile.offer(shape, shape.of_payloads)
+                pile.offer(shape)
 
     def _united(self, texts: list[bytes]) -> Shape | None:
         """One shape for as many of some samples as can share it, and for those taken so far."""
@@ -195,7 +188,7 @@ class LearnedShapes:
             return {}
         pile.decode(decode)
         documents = dict(zip(pile.positions.tolist(), pile.items, strict=True))
-        self._by_shape((outline, "document"), pile, partial(self._of_document, decode))
+        self._by_shape((outline, "document"), pile, self._of_document)
         return documents
 
     def _by_shape(
@@ -211,7 +204,7 @@ class LearnedShapes:
                 break
             sample = pile.items[len(pile.items) * (turn + 1) // (turns + 1)]
             if shape := known.pop(0) if known else self._paid_for(learn, sample):
-                taken_by[shape] = pile.offer(shape, shape.of_documents or shape.of_payloads)
+                taken_by[shape] = pile.offer(shape)
         # Each shape that a message does not fit costs it time, so the commonest come first.
         useful = [it for it in taken_by if turns == 1 or taken_by[it] > len(pile.items) / 16]
         self._shapes[kind] = sorted(useful, key=taken_by.__getitem__, reverse=True) + known
@@ -219,6 +212,7 @@ class LearnedShapes:
             del self._shapes[next(iter(self._shapes))]
 
     def _paid_for(self, learn: Callable[[Any], Shape | None], sample: Any) -> Shape | None:
+        """A sample that is turned down before any type is made costs nothing."""
         if self._credit < _LESSON:
             return None
         try:
@@ -243,17 +237,14 @@ class LearnedShapes:
     def _typed(self, sample: Any, text: bytes) -> Shape:
         struct = Struct(sample, text, self._roles)
         templates = Templates(self._flattener, struct.stand_in, struct.optional)
-        return Shape(templates, lambda texts: fit(texts, *struct.steps), sample=sample)
+        return Shape(templates, lambda texts: fit(texts, struct.decode), sample=sample)
 
-    def _of_document(self, decode: Decoder, document: Any) -> Shape | None:
+    def _of_document(self, document: Any) -> Shape | None:
         if document is None:
             return None
         struct = Struct(document, b"", self._roles)
-        return Shape(
-            Templates(self._flattener, struct.stand_in),
-            lambda payloads: fit(payloads, decode, *struct.steps),
-            lambda documents: fit(documents, *struct.steps),
-        )
+        templates = Templates(self._flattener, struct.stand_in)
+        return Shape(templates, lambda items: fit(items, struct.decode), takes_payloads=False)
 
     def _limit_templates(self) -> None:
         shapes = {self._usual, self._loose, *chain.from_iterable(self._shapes.values())}
@@ -264,10 +255,11 @@ class LearnedShapes:
 
 def _usual_among(found: list[_Found], texts: list[bytes]) -> Shape | None:
     """The shape that most messages fit. Objects may be null, so a rarer shape may take more."""
+    found = [one for one in found if one.shape.takes_payloads and one.shape.templates.is_sound]
     largest = sorted(found, key=lambda one: -len(one.typed))[:2]
     if not largest or len(largest[0].typed) <= _USUAL_SHARE * len(texts):
         return None
     if len(largest) == 1:
         return largest[0].shape
     probes = texts[:: len(texts) // _PROBES + 1]
-    return max((one.shape for one in largest), key=lambda it: len(it.of_payloads(probes)[0]))
+    return max((one.shape for one in largest), key=lambda it: len(it.sift(probes)[0]))

@@ -12,7 +12,7 @@ from functools import reduce
 from operator import or_
 from types import NoneType
 from typing import Annotated, Any
-from uuid import UUID, uuid4
+from uuid import UUID
 
 import msgspec
 from msgspec import Meta
@@ -23,6 +23,7 @@ from stream_outliers.formats.documents.records import is_ordinary
 from stream_outliers.formats.placeholders import UNREAD, Answer, Call, Member, Placeholder, if_null
 from stream_outliers.formats.reasons import MAX_NESTING, Unreadable
 from stream_outliers.formats.roles import Roles
+from stream_outliers.formats.wire.decoders import Decoder
 from stream_outliers.formats.wire.json_text import decode_json
 from stream_outliers.formats.wire.learned_json import INTEGER, is_nameable
 
@@ -32,7 +33,7 @@ _CONSTRAINED: dict[type, Any] = {
 }
 _VERBATIM = "schema"  # Kafka Connect's is long, and seldom changes, so it is compared as bytes
 _SCHEMA_FIRST = re.compile(rb'\s*\{\s*"schema"\s*:\s*(?=\{)')
-_SAME = f'"{uuid4()}"'.encode()  # stands for the sample's schema; no message can hold it
+_NEXT_NAME = re.compile(rb'\s*,\s*"')
 _MOST_MEMBERS, _MOST_OPTIONAL = 1024, 32
 _LONGEST_SKIMMED = sys.int_info.default_max_str_digits  # skipping would pass a number too long
 
@@ -124,28 +125,36 @@ def _skimmed(sample: Any, roles: Roles) -> Any:
 class Struct:
     """Of a document, or of the JSON `text` that gave it. Raises ValueError if it has no type.
 
-    `steps` lead from such a document, or from such text, to a typed message.
+    `decode` makes a typed message of such a document, or of such text.
     """
 
     def __init__(self, sample: Any, text: bytes, roles: Roles) -> None:
-        self._is_text, self._room = bool(text), _MOST_MEMBERS
+        self._is_text, self._room, head = bool(text), _MOST_MEMBERS, _through_schema(text)
         self.optional: list[Member] = []  # null where a message lacks them
-        head, short = _schema_and_stand_in(text)
         may_skim = text and len(text) - len(head) < _LONGEST_SKIMMED // 2
         self._sample = _skimmed(sample, roles) if may_skim else sample
-        is_skimmed, kind = self._sample is not sample, self._type_of(self._sample, "", 0)
+        kind = self._type_of(self._sample, "", 0)
+        self.decode: Callable[[Any], Any] = lambda document: msgspec.convert(document, kind)
+        if text:
+            self.decode = self._text_decoder(kind, head, is_skimmed=self._sample is not sample)
 
-        def prepared(text: bytes) -> bytes | str:
+    def _text_decoder(self, kind: Any, head: bytes, *, is_skimmed: bool) -> Decoder:
+        whole = rest = msgspec.json.Decoder(kind).decode
+        if head:
+            at = next(at for at, name, _ in _members(self._sample, "") if name == _VERBATIM)
+            as_sample = at, msgspec.Raw, msgspec.field(name=_VERBATIM, default=b"")
+            kind = msgspec.defstruct("Rest", [as_sample], bases=(kind,), kw_only=True)
+            rest = msgspec.json.Decoder(kind).decode
+
+        def decode(text: bytes) -> Any:
+            read = whole
             if head and text.startswith(head):  # comparing it is quicker than skipping it
-                text = short + text[len(head) :]
+                read, text = rest, b'{"' + text[len(head) :]
             if is_skimmed and len(text) > _LONGEST_SKIMMED:
                 raise ValueError("too long")
-            return text.decode() if is_skimmed else text  # skipping would pass any bytes
+            return read(text.decode() if is_skimmed else text)  # skipping would pass any bytes
 
-        self.steps: list[Callable[[Any], Any]] = [prepared] if head or is_skimmed else []
-        self.steps.append(
-            msgspec.json.Decoder(kind).decode if text else lambda it: msgspec.convert(it, kind)
-        )
+        return decode if head or is_skimmed else whole
 
     def stand_in(self, answer: Answer, backwards: bool, absent: Set[Member]) -> Any:
         def of(value: Any, path: str) -> Any:
@@ -158,7 +167,7 @@ class Struct:
                     continue
                 if self._is_verbatim(name, item):
                     text = answer(Call(bytes, (Member(at),)))
-                    members.append((name, item if text == _SAME else decode_json(text)))
+                    members.append((name, decode_json(text) if text else item))
                 elif type(item) is _Skimmed and not item:
                     members.append((name, unread))
                 elif isinstance(item, dict) and answer(if_null(Member(at))):
@@ -215,10 +224,10 @@ def _member(path: str, value: Any) -> Member:
     return Member(path) if isinstance(value, dict | list) else Member(path, _kinds_like(value))
 
 
-def _schema_and_stand_in(text: bytes) -> tuple[bytes, bytes]:
-    """The start of a message to the end of its schema, if that comes first, and a short one."""
+def _through_schema(text: bytes) -> bytes:
+    """A message as far as its second name, if its schema comes first."""
     if start := _SCHEMA_FIRST.match(text):
         head = start[0] + msgspec.json.decode(text, type=dict[str, msgspec.Raw])[_VERBATIM]
-        if text.startswith(head):  # else it has two
-            return head, start[0] + _SAME
-    return b"", b""
+        if text.startswith(head) and (gap := _NEXT_NAME.match(text, len(head))):
+            return head + gap[0]
+    return b""
