@@ -144,7 +144,7 @@ def by_format():
             reader = MessageReader(Reading(key=key, registry=address))
             jobs.append(partial(read, reader, payloads, lambda: keys))
             assert sum(map(len, jobs[-1]())) >= 0.95 * POLL, name
-        costs = 1e6 / POLL * best(*jobs, runs=9)
+        costs = 1e6 / POLL * best(*jobs, runs=48)
         print(f"\n| {title} | Bytes | Into a batch, µs a message | Times flat JSON |")
         print("| --- | --- | --- | --- |")
         for (name, payloads), cost in zip(cases.items(), costs, strict=True):
