@@ -85,7 +85,7 @@ class Reading(Settings, frozen=True, kw_only=True):
     date_order: DateOrder | None = None
     decimal: DecimalMark | None = None
     missing: tuple[float | str, ...] = ()
-    units: dict[str, Name] | None = None  # None: any cell with a unit is read without its prefix
+    units: dict[str, Name] | None = None  # by field; the others are read in a common unit
     sheet: Name | None = None
     encoding: Name | None = None
     registry: Name | None = None
