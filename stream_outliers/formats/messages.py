@@ -33,7 +33,7 @@ _LONGEST_KEY_MESSAGE = 64 * MAX_KEY_LENGTH  # a JSON key may carry its schema
 
 
 class MessageReader:
-    """Recognises each message's format, and reads it from that message and the settings alone."""
+    """Recognises each message's format, and reads it alike however the polls are cut."""
 
     def __init__(self, reading: Reading, choices: Choices | None = None) -> None:
         choices = choices or Choices(getattr(reading, "name", ""))
@@ -70,7 +70,11 @@ class MessageReader:
         if self._learned.is_blank and len(payloads) and (payloads[0] or b"").startswith(b"{"):
             with suppress(Unreadable):
                 self._decode(payloads[0])  # to learn from it
+        self.documents.builder.shown_units.start_poll()
         batches = self._batches(payloads, kafka)
+        if not self.documents.builder.shown_units.end_poll():
+            everyone = range(len(payloads))
+            batches = self.documents.read(everyone, lambda at: self._decode(payloads[at]), kafka)
         partitions, offsets = np.asarray(partitions, np.int64), np.asarray(offsets, np.int64)
         for batch in batches:
             batch.partitions = partitions[batch.positions]

@@ -4,10 +4,13 @@ import pytest
 
 from stream_outliers import Monitor
 from stream_outliers.errors import InputError
+from stream_outliers.formats.batches import shown_units
+from stream_outliers.formats.messages import MessageReader
 from tests.events import noise
-from tests.formats.reading import NOON, from_file, from_messages
+from tests.formats.reading import NOON, batches_of, from_file, from_messages, settings_of, unpacked
 from tests.formats.test_commands import SCAN, run, written
 from tests.formats.test_files import workbook
+from tests.formats.test_shapes import Counted
 
 
 def column(folder, *cells, header="x", **settings):
@@ -75,7 +78,7 @@ def test_a_message_s_single_letter_is_read_rightly_or_refused():
 
 @pytest.mark.parametrize(
     "unit",
-    "kW ms rpm bar V kg kWh km/h mph l/min µg/m³ ppm mmHg dBm".split(),  # noqa: SIM905
+    "W kW ms psi hPa °C °F rpm mV kWh km/h mph l/min µg/m³ mg/kg ppm mmHg dBm".split(),  # noqa: SIM905
 )
 def test_a_message_keeps_the_number_that_a_table_does_and_names_its_unit(unit, tmp_path):
     assert from_messages({"x": f"14.5 {unit}"}).values == [{f"x ({unit})": 14.5}]
@@ -83,46 +86,102 @@ def test_a_message_keeps_the_number_that_a_table_does_and_names_its_unit(unit, t
     assert column(tmp_path, f"14.5 {unit}") == [14.5]
 
 
+def cells_read(*cells, **settings):
+    return from_messages(*({"x": cell} for cell in cells), **settings)
+
+
 @pytest.mark.parametrize(
     ("cells", "unit", "values"),
     [
-        (["900 W", "5 kW"], "kW", [0.9, 5]),
-        (["14.5 psi", "1.1 bar", "900 mbar", "95 kPa"], "bar", [0.99973980750941, 1.1, 0.9, 0.95]),
-        (["250 ms", "4 s", "2 min"], "ms", [250, 4000, 120_000]),
-        (["900 mV", "1.1 V"], "V", [0.9, 1.1]),
-        (["900 g", "1.1 kg"], "kg", [0.9, 1.1]),
-        (["900 mL/min", "1.1 L/min"], "l/min", [0.9, 1.1]),
-        (["900 kB/s", "1.1 MB/s"], "B/s", [9e5, 1.1e6]),
+        (["900 W", "5 kW"], "W", [900, 5000]),
+        (["5 KW", "900 W", 0, "0", "1 kW"], "kW", [5, 0.9, 0, 0, 1]),
+        (["1.1 bar", "900 mbar"], "bar", [1.1, 0.9]),
+        (["900 mL/min", "1.1 L/min"], "ml/min", [900, 1100]),
+        (["21 °C", "-3°c", "4 ℃", "5 degC", 0], "°C", [21, -3, 4, 5, 0]),
         (["5 pct"], "%", [5]),
     ],
 )
-def test_a_message_s_units_are_comparable_whatever_came_before(cells, unit, values):
-    alone = [from_messages({"x": cell}).values[0] for cell in cells]
-    assert alone == [{f"x ({unit})": value} for value in values]
-    assert from_messages(*({"x": cell} for cell in cells * 20)).values == alone * 20
+def test_a_key_s_first_prefix_holds_for_later_cells_and_for_zero(cells, unit, values):
+    assert cells_read(*cells * 20).values == [{f"x ({unit})": value} for value in values] * 20
+
+
+@pytest.mark.parametrize(
+    ("cells", "unit", "values"),
+    [
+        (["250 ms", "4 s", "2 min"], "ms", [250, 4000, 120_000]),
+        (["900 kB/s", "1.1 MB/s"], "B/s", [9e5, 1.1e6]),
+        (["900 B", "2 KiB"], "B", [900, 2048]),
+    ],
+)
+def test_durations_and_sizes_are_comparable_across_a_restart(cells, unit, values):
+    alone = [cells_read(cell).values[0] for cell in cells]
+    assert alone == cells_read(*cells).values == [{f"x ({unit})": value} for value in values]
 
 
 def test_units_that_are_not_converted_never_share_a_field():
-    cells = ["60 mph", "97 km/h", "7", "n/a"]
-    expected = [{"x (mph)": 60}, {"x (km/h)": 97}, {"x": 7}]
-    assert from_messages(*({"x": cell} for cell in cells)).values == expected
-    rare = [{"name": f"n{at}", "value": 1} for at in range(40)]
-    pairs = [{"name": "x", "value": cell} for cell in cells[:2]]
-    assert from_messages(*pairs, *rare).values[:2] == expected[:2]
+    cells = ["60 mph", "97 km/h", "72 psi", "5 bar", "70 °F", "21 °C"]
+    expected = [{f"x ({unit})": int(number)} for number, unit in map(str.split, cells)]
+    cells, expected = [*cells, 0, "7", 0], [*expected, {"x (°C)": 0}, {"x": 7}, {"x": 0}]
+    assert cells_read(*cells, "n/a").values == expected
+    rare = [{"name": f"n{at}", "value": 1} for at in range(200)]
+    pairs = [{"name": "x", "value": cell} for cell in cells]
+    assert from_messages(*pairs, *rare).values[:9] == expected
 
 
 @pytest.mark.parametrize(
     "settings",
     [{"fields": ["x", "y"]}, {"field": {"x": {"max": 30}}}, {"sum": ["x"], "every": "1m"}],
 )
-def test_a_field_that_settings_name_is_converted_only_to_a_unit_that_they_name(settings):
-    messages = [{"ts": NOON, "x": cell, "y": 1} for cell in ("2 bar", "29 psi")]
-    read = from_messages(*messages, **settings)
-    assert [values.get("x") for values in read.values] == [2, None]
-    assert read.reasons == [(1, "ambiguous_number")]
-    assert "'29 psi' is not in bar" in read.rejections[0].detail
-    read = from_messages(*messages, **settings, units={"x": "psi"})
-    assert [values["x"] for values in read.values] == [29.007547546042, 29]
+@pytest.mark.parametrize(("first", "other"), [("psi", "bar"), ("°F", "°C"), ("W", "kW")])
+def test_a_field_that_settings_name_is_read_as_sent_in_each_key_s_unit(settings, first, other):
+    cells = [f"29 {first}", f"2 {other}", f"3 {other}", 0, f"28{first}"]
+    messages = [{"ts": NOON, "x": cell, "y": 1} for cell in cells]
+    read = from_messages(*messages, keys=[b"a", b"b", b"a", b"a", b"a"], **settings)
+    assert [values.get("x") for values in read.values] == [29, 2, None, 0, 28]
+    assert read.reasons == [(2, "ambiguous_number")]
+    assert f"in {other}, but was in {first}" in read.rejections[0].detail
+    assert f"--units NAME={first}" in read.rejections[0].detail
+    assert not from_messages(*messages, **settings, units={"x": first}).reasons
+
+
+def test_a_ratio_refuses_a_change_of_unit_too():
+    read = from_messages({"a": "6 W", "b": 2}, {"a": "6 kW", "b": 2}, fields=["a/b"])
+    assert (read.values, read.reasons) == ([{"a/b": 3}], [(1, "ambiguous_number")])
+
+
+@pytest.mark.parametrize("settings", [{}, {"fields": ["x"]}])
+@pytest.mark.parametrize("size", [2, 7, 100])
+def test_which_unit_came_first_does_not_depend_on_the_polls(settings, size):
+    def read(size):
+        reader = MessageReader(settings_of(key="k", **settings))
+        polls = ((stream[at : at + size], at) for at in range(0, len(stream), size))
+        return unpacked(it for poll, at in polls for it in batches_of(reader, poll, first=at))
+
+    stream = []
+    for key in range(20):
+        wrapped = {"specversion": "1.0", "source": "a", "data": {"k": key, "x": "900 W"}}
+        stream += [{"k": key, "x": 0}, wrapped, {"k": key, "x": 0}, {"k": key, "x": "1 kW"}]
+    assert read(size) == read(1)
+
+
+def test_a_new_key_s_unit_does_not_send_its_poll_the_slow_way():
+    reader = Counted(key="k")
+    for first in (0, 100):
+        reader.slow = 0
+        batches_of(reader, [*({"k": first + at, "x": "5 W"} for at in range(100)), [{"y": 1}]])
+    assert reader.slow == 1
+
+
+def test_the_keys_longest_unseen_are_the_ones_whose_units_are_forgotten(monkeypatch):
+    monkeypatch.setattr(shown_units, "_MOST_REMEMBERED", 8)
+    sent = [("old", "1 W"), *((key, "1 W") for at in range(30) for key in ("busy", at))]
+    sent += [("old", "1 kW"), ("busy", "1 kW")]
+    read = from_messages(*({"k": key, "x": cell} for key, cell in sent), key="k")
+    assert read.values[-2:] == [{"x (kW)": 1}, {"x (W)": 1000}]
+
+
+def test_a_unit_with_a_huge_power_is_text():
+    assert from_messages({"x": "1 min333", "y": 1}).values == [{"y": 1}]
 
 
 def test_one_field_s_unit_leaves_the_others_watched():
@@ -136,10 +195,10 @@ def test_a_doubt_about_a_unit_in_a_table_of_pairs_costs_only_its_row(tmp_path):
     assert (read.values, read.reasons) == ([{"a": 1.5}], [(1, "ambiguous_number")])
 
 
-def test_an_alert_says_the_unit_of_a_field_that_mixes_psi_and_bar():
+def test_an_alert_says_the_unit_of_a_field_whose_prefix_varies():
     bars = (5 + noise(400) / 100).tolist()
     bars[300] = 9
-    cells = [f"{it:.3f} bar" if n % 3 else f"{it * 14.5038:.2f} psi" for n, it in enumerate(bars)]
+    cells = [f"{it:.3f} bar" if n % 7 < 6 else f"{it * 1e3:.0f} mbar" for n, it in enumerate(bars)]
     alerts = Monitor(detector="mad").process([{"p": cell} for cell in cells])
     assert [alert.fields["p (bar)"].value for alert in alerts[:1]] == [pytest.approx(9, abs=0.01)]
     assert "p (bar)" in alerts[0].summary

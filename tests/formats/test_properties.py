@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stream_outliers.errors import InputError
+from stream_outliers.formats.batches.shown_units import ShownUnits
 from stream_outliers.formats.messages import MessageReader
 from stream_outliers.formats.objects import ObjectReader
 from stream_outliers.formats.reasons import REASONS
@@ -130,14 +131,18 @@ def odd_messages(chance, count):
 
 
 @pytest.mark.parametrize("seed", range(ROUNDS))
-def test_a_message_reads_the_same_alone_as_among_others(seed):
+def test_a_message_reads_the_same_alone_as_among_others(seed, monkeypatch):
+    shown = ShownUnits()  # all that a message may owe to earlier ones
+    monkeypatch.setattr("stream_outliers.formats.batches.values.ShownUnits", lambda: shown)
     chance = random.Random(seed)
     settings = settings_of(**SETTINGS[seed % len(SETTINGS)])
     messages = odd_messages(chance, 250)
     keys = [chance.choice([None, b"a", b"x", damaged(chance, b'{"k":1}')]) for _ in messages]
     reader = MessageReader(settings)
     together = unpacked(batches_of(reader, messages, keys))
+    shown.__init__()
     again = unpacked(batches_of(reader, messages, keys))
+    shown.__init__()
     alone = unpacked(
         batch
         for at, message in enumerate(messages)
@@ -163,6 +168,7 @@ def test_the_learned_type_reads_as_the_general_way_does(seed):
         message["a"] = {"c": message.get("a")}
     reader = MessageReader(settings)
     batches_of(reader, messages)
+    reader.documents.builder.shown_units.__init__()
     general = unpacked(ObjectReader(settings).read_records(messages))
     assert unpacked(batches_of(reader, messages)).events == general.events
 

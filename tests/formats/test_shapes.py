@@ -12,6 +12,7 @@ import pytest
 from google.protobuf import descriptor_pb2, message_factory, text_format, timestamp_pb2
 
 from stream_outliers.formats import messages
+from stream_outliers.formats.batches.shown_units import ShownUnits
 from stream_outliers.formats.documents import templates
 from stream_outliers.formats.messages import MessageReader
 from stream_outliers.formats.wire import shapes
@@ -133,6 +134,7 @@ def varied(chance, value, rate):
 def test_any_scalars_changing_shapes_and_damage_read_as_in_the_general_way(
     seed, monkeypatch, eager
 ):
+    monkeypatch.setattr(ShownUnits, "_note", lambda *_: None)  # or a new unit hides the fast way
     chance, every = random.Random(seed), [*USUAL.values(), *ODD]
     settings = (SETTINGS + MORE_SETTINGS)[seed % 10] if seed % 3 else {}
     stream = []

@@ -1,6 +1,6 @@
 """Named columns to a Batch. Every format ends here, so all make the same choices.
 
-What a row gives depends on that row and the settings alone, never on the rows beside it.
+What a row gives depends on that row, the settings and the units that its key has shown before.
 """
 
 import re
@@ -23,11 +23,11 @@ from stream_outliers.batch import (
 )
 from stream_outliers.formats import names, reasons
 from stream_outliers.formats.batches.time_columns import TimeFinder
-from stream_outliers.formats.batches.values import ValueReader
+from stream_outliers.formats.batches.values import KeyAt, ValueReader
 from stream_outliers.formats.cells import keys
 from stream_outliers.formats.cells.columns import Cell, Columns, distinct
 from stream_outliers.formats.cells.keys import Keys
-from stream_outliers.formats.cells.parsed import Parsed, with_unit
+from stream_outliers.formats.cells.parsed import Parsed
 from stream_outliers.formats.choices import Choices, listing
 from stream_outliers.formats.reasons import Problem
 from stream_outliers.formats.roles import Roles
@@ -60,6 +60,7 @@ class BatchBuilder:
         self.times = TimeFinder(roles.reading, choices)
         self._values = ValueReader(roles, of_tables=False)
         self._table_values = ValueReader(roles, of_tables=True)
+        self.shown_units = self._values.shown
         self.is_plain_field = lru_cache(maxsize=1 << 14)(self._values.is_plain)
         self._roles, self._reading, self._choices = roles, roles.reading, choices
         self._text_names = *roles.reading.context_names, *roles.reading.categories
@@ -82,7 +83,12 @@ class BatchBuilder:
         if self._reading.is_windowed:
             for row in np.flatnonzero(np.isnan(times)).tolist():
                 faults.setdefault(row, Problem(reasons.BAD_TIME, "it has no time, so no window"))
-        watched = (self._table_values if is_table else self._values).read(table)
+
+        def key_at(row: int) -> str:
+            return "" if row in faults else texts[codes[row]]
+
+        self.shown_units.start_part()
+        watched = (self._table_values if is_table else self._values).read(table, key_at)
         for name, (field, value) in self._reading.shares.items():
             watched[name] = Parsed(_has_value(_named_keys(field, table, len(times)), value), {})
         fields = sorted(name for name, found in watched.items() if not np.isnan(found.values).all())
@@ -95,7 +101,7 @@ class BatchBuilder:
         )
 
         flaws = [(row, _about(n, why)) for n in watched for row, why in watched[n].problems.items()]
-        more = self._parse_rare(rare, flaws) if rare else None
+        more = self._parse_rare(rare, key_at, flaws) if rare else None
         self._check_counts(values, more, flaws, faults)
         if faults and self._reading.fields and names.METRIC in table:
             self._excuse_other_metrics(table, faults)
@@ -129,14 +135,18 @@ class BatchBuilder:
         batch.rejections.sort()
         return batch
 
-    def _parse_rare(self, rare: RareCells, flaws: Flaws) -> RareValues:
+    def _parse_rare(self, rare: RareCells, key_at: KeyAt, flaws: Flaws) -> RareValues:
         rows, named, cells = zip(*rare, strict=True)
         numbers, problems, units = self._values.parser("", named=False).parse(list(cells))
+        fields, shown = list(named), self.shown_units
+        for at in np.flatnonzero(~np.isnan(numbers)).tolist() if units or shown.fields else ():
+            key, unit = key_at(rows[at]), units.get(at, "")
+            fields[at], value = shown.placed(named[at], key, numbers[at], unit)
+            if isinstance(value, Problem):
+                problems[at], value = value, np.nan
+            numbers[at] = value
         flaws += [(rows[at], _about(named[at], problem)) for at, problem in problems.items()]
-        found, fields = ~np.isnan(numbers), list(named)
-        for unit, places in units:
-            for at in places.tolist():
-                fields[at] = with_unit(named[at], unit)
+        found = ~np.isnan(numbers)
         more, codes = distinct(list(compress(fields, found.tolist())))
         return RareValues(more, np.array(rows)[found], codes, numbers[found])
 

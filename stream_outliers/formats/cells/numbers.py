@@ -30,6 +30,7 @@ _STARTS_WORD = np.array([bytes([byte]).isalpha() and byte not in b"einEIN" for b
 _is_plain = re.compile(PLAIN_NUMBER, re.ASCII).match
 is_failed_reading = re.compile(_FAILED_READING).fullmatch
 _SYMBOL = re.compile(r"^([-+(]?)[$€£¥₹] ?| ?([$€£¥₹%]|°[cf]?)(?=\)?$)")
+_DEGREES = re.compile("°[cf]")
 _GROUPED = {
     mark: re.compile(
         rf"[-+]?([1-9]\d{{0,2}}(([{other} '\u2019])\d{{3}})(\3\d{{3}})*|\d*)"
@@ -47,7 +48,7 @@ class NumberParser:
     Text in a field that the user `named` is a problem, and true and false are 1 and 0. In any
     other field, text is passed over unless it is the mark of a failed reading, such as "n/a".
     Cells with a unit are converted to `unit`, or are text if that is empty. If it is None they are
-    measures in a common unit, unless the field `keeps_name`, and so cannot say which that is.
+    measures, each in its own unit.
     """
 
     def __init__(
@@ -57,9 +58,7 @@ class NumberParser:
         unit: str | None,
         *,
         named: bool,
-        keeps_name: bool,
     ) -> None:
-        self._keeps_name = keeps_name
         self._decimal, self._unit, self._named = decimal, unit, named
         self._missing_words = {"", "null"}
         self._missing_numbers = []
@@ -126,31 +125,14 @@ class NumberParser:
             if isinstance(number, float) and number not in self._missing_numbers:
                 if self._unit:
                     return units.converted(number, parts[2], self._unit)
-                return self._measure(number, parts)
+                return _measure(number, parts)
+        if self._unit is None and isinstance(number, float) and (scale := _DEGREES.search(text)):
+            return Measure.of(number, scale[0].upper())
         if number is not None:
             return number
         if self._named or is_failed_reading(text):
             return Problem(BAD_VALUE, f"{quoted(cell)} is not a number")
         return nan
-
-    def _measure(self, number: float, parts: re.Match[str]) -> float | Problem:
-        if doubt := units.ambiguity(parts):
-            advice = f"say which with --units NAME=UNIT, where {units.PLAIN} is no unit"
-            return Problem(AMBIGUOUS_NUMBER, f"{doubt}; {advice}")
-        if (sent := parts[2]) == "k":
-            return units.converted(number, sent, units.PLAIN)
-        common = units.common_unit(sent)
-        if self._keeps_name and units.known_unit(sent) != units.known_unit(common):
-            return Problem(
-                AMBIGUOUS_NUMBER,
-                f"{quoted(parts.string)} is not in {common}, as other cells may be; say which unit "
-                f"the field is in, such as --units NAME={sent}",
-            )
-        if isinstance(value := units.converted(number, sent, common), Problem) or self._keeps_name:
-            return value
-        measure = Measure(value)
-        measure.unit = common
-        return measure
 
     def _with_unit(self, cell: str) -> re.Match[str] | None:
         parts = units.split_unit(cell) if len(cell) <= _LONGEST and self._unit != "" else None
@@ -182,6 +164,15 @@ class NumberParser:
             f"{quoted(text)} is {readings['.']:g} or {readings[',']:g}; "
             "say which mark is the decimal one with --decimal . or --decimal ,",
         )
+
+
+def _measure(number: float, parts: re.Match[str]) -> float | Problem:
+    if doubt := units.ambiguity(parts):
+        advice = f"say which with --units NAME=UNIT, where {units.PLAIN} is no unit"
+        return Problem(AMBIGUOUS_NUMBER, f"{doubt}; {advice}")
+    if parts[2] == "k":
+        return units.converted(number, "k", units.PLAIN)
+    return Measure.of(number, parts[2])
 
 
 def _tidy(cell: str) -> str:

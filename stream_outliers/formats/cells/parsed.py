@@ -1,6 +1,6 @@
 """The result of reading a column as numbers or as times."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from math import nan
 from typing import NamedTuple
 
@@ -16,30 +16,28 @@ class Measure(float):
 
     unit: str
 
+    @classmethod
+    def of(cls, number: float, unit: str) -> "Measure":
+        measure = cls(number)
+        measure.unit = unit
+        return measure
+
 
 class Parsed(NamedTuple):
     """A column's values, NaN where there is none, and the rows that hold something unusable."""
 
     values: Floats
     problems: dict[int, Problem]
-    units: tuple[tuple[str, Ints], ...] = ()  # of its measures, each with their rows
-
-    def by_unit(self, name: str) -> dict[str, "Parsed"]:
-        """A field for the measures in each unit, whose name says so, and one for the rest."""
-        if not self.units:
-            return {name: self}
-        fields = {name: Parsed(self.values.copy(), self.problems)}
-        for unit, rows in self.units:
-            fields[with_unit(name, unit)] = own = Parsed(np.full(len(self.values), nan), {})
-            own.values[rows], fields[name].values[rows] = self.values[rows], nan
-        return fields
+    units: Mapping[int, str] = {}  # of the rows that hold measures
 
     def otherwise(self, fallback: "Parsed") -> "Parsed":
         """These values, and the fallback's for the rows that hold nothing at all."""
         absent = np.isnan(self.values)
         absent[list(self.problems)] = False
         problems = {row: why for row, why in fallback.problems.items() if absent[row]}
-        return Parsed(np.where(absent, fallback.values, self.values), self.problems | problems)
+        units = {row: unit for row, unit in fallback.units.items() if absent[row]}
+        values = np.where(absent, fallback.values, self.values)
+        return Parsed(values, self.problems | problems, {**self.units, **units})
 
     def fill(
         self, rows: Ints, texts: columns.Texts, parse: Callable[[str], float | Problem]
@@ -51,13 +49,6 @@ class Parsed(NamedTuple):
         bad = np.array([type(result) is Problem for result in results], bool)[codes]
         for row, code in zip(rows[bad].tolist(), codes[bad].tolist(), strict=True):
             self.problems[row] = results[code]
-        units = [result.unit if type(result) is Measure else "" for result in results]
-        found = (
-            (unit, rows[np.array([one == unit for one in units])[codes]])
-            for unit in set(units) - {""}
-        )
-        return self._replace(units=tuple(found))
-
-
-def with_unit(name: str, unit: str) -> str:
-    return f"{name} ({unit})"
+        units = np.array([getattr(result, "unit", "") for result in results], object)[codes]
+        measured = np.flatnonzero(units)
+        return self._replace(units=dict(zip(rows[measured].tolist(), units[measured], strict=True)))

@@ -1,13 +1,10 @@
 """Numbers that come with a unit, such as "400 ms"."""
 
-import logging
 import re
 from functools import cache, lru_cache
 from typing import Any
 
 from stream_outliers.formats.reasons import BAD_VALUE, Problem, quoted
-
-log = logging.getLogger(__name__)
 
 WITH_UNIT = (
     "^\\s*([-+\u2212]?[.,]?\\d[\\d.,' ]*?)[ \xa0\u202f]?([a-zA-Zµμ°Ω][a-zA-Z/²³23]{0,11})\\s*$"
@@ -17,8 +14,7 @@ split_unit = re.compile(WITH_UNIT).match
 is_code = re.compile(r"\s*\d+(?![ACF]\s*$)([a-fA-G23]+|st|nd|rd|th)\s*").fullmatch
 PLAIN = "count"  # the unit of numbers that have none
 MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9, "G": 1e9, "T": 1e12}
-_CUSTOMARY = {"g": "kg", "W": "kW", "Wh": "kWh", "s": "ms", "psi": "bar", "Pa": "bar"}
-_CUSTOMARY |= {"m/h": "km/h", "g/m**3": "µg/m³", "g/l": "mg/l", "mHg": "mmHg"}
+_SCALED_BY_SENDERS = {"ms", "B", "B/s", "bit/s"}  # as in 900 ms, then 1.2 s
 _MEANINGS = {
     "m": "metres, minutes or millions",
     "K": "kelvins or thousands",
@@ -41,6 +37,8 @@ def _registry() -> Any:
 @lru_cache(maxsize=1024)
 def known_unit(text: str) -> Any:
     """The unit, or None. People write kilo with a capital too, and m3 for m³."""
+    if len(re.findall("[23²³]", text)) > 2:  # huge powers take for ever to work out
+        return None
     text = re.sub(r"(?<=[a-z])([23])", r"**\1", text)
     for spelling in (text, re.sub("^K", "k", text)):
         try:
@@ -63,18 +61,37 @@ def converts(unit: str, to: str) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def common_unit(unit: str) -> str:
-    """Of a known unit: the same whatever its prefix, so that mV and V can be compared."""
+def symbol(unit: str) -> str:
+    """Of a known unit: the same however it is spelled."""
+    return f"{known_unit(unit):~P}" or unit
+
+
+@lru_cache(maxsize=1024)
+def unprefixed(unit: str) -> str:
+    """Of a known unit: the same for mV as for V, and for all durations."""
     registry = _registry()
     bare = registry.dimensionless
     for part, power in registry.Quantity(1, known_unit(unit)).unit_items():
         bare *= registry.Unit(registry.parse_unit_name(part)[0][1]) ** power
-    bare = known_unit("s") if converts(unit, "s") else bare
-    common = known_unit(_CUSTOMARY[f"{bare:~C}"]) if f"{bare:~C}" in _CUSTOMARY else bare
-    name = f"{common:~P}"
-    if common != known_unit(unit):
-        log.info("cells in %s are compared in %s; --units NAME=%s keeps them", unit, name, unit)
-    return name
+    return "ms" if converts(unit, "s") else f"{bare:~P}"
+
+
+def first_choice(unit: str) -> str:
+    """For a field that starts in this unit. Where the prefix is likely to vary, it has no say."""
+    return unprefixed(unit) if unprefixed(unit) in _SCALED_BY_SENDERS else unit
+
+
+def rescaled(number: float, unit: str, wanted: str) -> float | Problem:
+    """As `converted`, but quicker, for units that differ only in their size."""
+    if unit == wanted:
+        return number
+    factor = _factor(unit, wanted)
+    return factor if isinstance(factor, Problem) else float(f"{number * factor:.14g}")
+
+
+@lru_cache(maxsize=1024)
+def _factor(unit: str, wanted: str) -> float | Problem:
+    return converted(1.0, unit, wanted)
 
 
 def converted(number: float, unit: str, wanted: str) -> float | Problem:
