@@ -1,12 +1,13 @@
 """Sprees: amounts that are each ordinary enough, and together far above a card's habit."""
 
+from itertools import permutations
 from math import exp, log
 
 import numpy as np
 import pytest
 
-from stream_outliers.detectors.transaction import spend
-from tests.engine.test_transactions import DAY, cards, charges, warm_engine
+from stream_outliers.detectors.transaction import purchases, spend
+from tests.engine.test_transactions import DAY, cards, charges, invoices, warm_engine
 from tests.events import START, batch_of, engine_of, in_pieces
 
 HABIT = [20, 31, 14, 25, 11, 38, 18, 22, 16, 29] * 3
@@ -19,6 +20,25 @@ def after_a_month(amounts, gaps, sign=1, **settings):
     gaps = [DAY] * 31 + list(np.broadcast_to(gaps, len(amounts) - 1))
     alerts = engine.process(charges(sign * np.array(HABIT + amounts), gaps))
     return {alert.source.offset - len(HABIT): alert for alert in alerts}
+
+
+class Card:
+    """The records of a key that usually pays every 10,000 s, and of its pool."""
+
+    def __init__(self, habit):
+        types = spend.SPREE, spend.SPREE_POOL, purchases.PURCHASE, purchases.PURCHASE_POOL
+        self.spree, self.pool, self.purchase, self.orders = (np.zeros(1, each)[0] for each in types)
+        self.habit = habit
+
+    def pay(self, amount, time, resolution=1.0, learn=False):
+        spree, pool, purchase = self.spree, self.pool, self.purchase
+        if not purchases.is_further_line(purchase, self.orders, time, resolution, learn):
+            spend.carry_on(spree, pool, purchase, time, resolution, learn)
+            purchases.begin_purchase(purchase, time, resolution, learn)
+            if not spree["events"]:
+                spend.begin_spree(spree, self.habit, purchase, time, 10_000.0)
+        purchases.add_line(purchase, amount, time)
+        return spend.spend_score(spree, pool, purchase, amount, learn)
 
 
 def naive_scores(amounts, times, habit, usual_gap):
@@ -41,7 +61,7 @@ def naive_scores(amounts, times, habit, usual_gap):
                 spree = []
         if not spree and large > 0:
             spree = [(amount, time, large)]
-        scores.append((score, sum(each for each, *_ in spree)))
+        scores.append((score, sum(each for each, *_ in spree) if score else 0))
     return scores
 
 
@@ -50,13 +70,11 @@ def test_scores_and_totals_are_those_of_a_naive_spree(seed):
     rng, habit = np.random.default_rng(seed), spend.Habit(3.0, 3.125, 0.5)
     amounts = rng.lognormal(3.6, 0.8, 3000) * rng.choice([1, -1], 3000, p=[0.98, 0.02])
     times = np.cumsum(rng.exponential(rng.choice([100, 8000], 3000, p=[0.85, 0.15])))
-    spree, pool = np.zeros(1, spend.SPREE)[0], np.zeros(1, spend.SPREE_POOL)[0]
-    pool["in_sessions"], found = 0.2, []
+    card = Card(habit)
+    card.pool["in_sessions"], found = 0.2, []
     for amount, time in zip(amounts, times, strict=True):
-        score = spend.spend_score(spree, pool, amount, time, 1.0, False)
-        if not spree["events"] and spend.largeness(habit, amount) > 0:
-            spend.begin_spree(spree, habit, amount, time, 10_000.0)
-        found.append((score, spree["total"] if spree["events"] else 0))
+        score = card.pay(amount, time)
+        found.append((score, card.spree["total"] if score else 0))
     assert sum(score > 1 for score, _ in found) > 100
     np.testing.assert_allclose(found, naive_scores(amounts, times, habit, 10_000), rtol=1e-4)
 
@@ -64,12 +82,13 @@ def test_scores_and_totals_are_those_of_a_naive_spree(seed):
 @pytest.mark.parametrize(("resolution", "share"), [(1.0, 0.4), (3000.0, 0.0)])
 def test_the_pool_learns_how_often_keys_pay_in_sessions_if_times_can_show_it(resolution, share):
     rng, habit = np.random.default_rng(0), spend.Habit(3.0, 3.0, 0.5)
-    spree, pool = np.zeros(1, spend.SPREE)[0], np.zeros(1, spend.SPREE_POOL)[0]
+    card = Card(habit)
     for gap in rng.exponential(rng.choice([1000, 18_000], 3000, p=[0.4, 0.6])):
-        spend.begin_spree(spree, habit, 100.0, 0.0, 10_000.0)
-        spend.spend_score(spree, pool, 100.0, gap, resolution, True)
-    assert pool["in_sessions"] == pytest.approx(share, abs=0.08)
-    assert (pool["widening"]["extra"] > 0.5) == (share > 0)  # as so many came near the line
+        card.spree, card.purchase = np.zeros(1, spend.SPREE)[0], np.zeros(1, purchases.PURCHASE)[0]
+        for time in 0.0, gap:
+            card.pay(100.0, time, resolution, learn=True)
+    assert card.pool["in_sessions"] == pytest.approx(share, abs=0.08)
+    assert (card.pool["widening"]["extra"] > 0.5) == (share > 0)  # as so many came near the line
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -162,6 +181,30 @@ def test_the_lines_of_an_invoice_are_one_purchase_and_several_invoices_can_be_a_
     assert sum(alert.reason == "spend" for alert in alerts) <= 2
     alerts = engine.process(charges(HABIT + [130] * 9, [DAY] * 31 + [apart, 600] * 4))
     assert "totals 1170 in 9 transactions" in alerts[-1].summary
+
+
+def orders_alerted(usual, orders):
+    """Which of these orders, ten minutes apart, alert after a month of daily ones like `usual`."""
+    engine = engine_of(preset="transaction")
+    engine.process(invoices())
+    bought = [[each * share for share in usual] for each in HABIT] + orders
+    waits = [DAY] * (len(HABIT) + 1) + [600] * (len(orders) - 1)
+    order_of = np.repeat(np.arange(len(bought)), [len(lines) for lines in bought])
+    times = START + 30 * DAY + np.cumsum(waits)[order_of]
+    alerts = engine.process(batch_of({"amount": np.concatenate(bought)}, "new", times))
+    return [order_of[a.source.offset] - len(HABIT) for a in alerts if a.reason == "spend"]
+
+
+@pytest.mark.parametrize("lines", [(150, 150, 5), (150, 150, -5), (40, 35, 45)])
+@pytest.mark.parametrize("usual", [[1], [0.2, 0.3, 0.5]], ids=["one line", "three lines"])
+def test_an_order_alerts_once_by_its_total_whatever_the_order_of_its_lines(usual, lines):
+    found = [orders_alerted(usual, [each] * 6) for each in set(permutations(lines))]
+    assert found[0] in ([1, 2, 3, 4, 5], [2, 3, 4, 5])
+    assert all(each == found[0] for each in found)
+
+
+def test_orders_of_a_keys_usual_size_are_no_spree_however_uneven_their_lines():
+    assert orders_alerted([20] + [0.05] * 19, [[420] + [1] * 19] * 4) == []
 
 
 def test_a_spree_goes_on_across_batches_restores_and_late_events():

@@ -168,6 +168,17 @@ def test_a_key_whose_purchases_have_many_lines_has_the_pace_of_its_purchases():
     assert "spend" in {alert.reason for alert in alerts}
 
 
+def test_the_line_lies_further_out_for_a_key_whose_purchases_have_many_lines():
+    def score_of_a_large_amount(gaps):
+        engine = engine_of(preset="transaction")
+        engine.process(invoices())
+        batch = charges([20, 25, 18, 22] * 25 + [85], [*gaps, DAY])
+        return engine.trace(batch)[1].score[-1]
+
+    alone, in_orders = map(score_of_a_large_amount, ([DAY] * 100, [DAY, *[0] * 19] * 5))
+    assert alone > 1 > in_orders > 0.8 * alone
+
+
 def test_a_small_amount_is_never_within_the_range_that_its_alert_gives():
     amounts = [*np.random.default_rng(0).lognormal(6, 1.3, 60), 0.2]
     evidence = warm_engine().process(charges(amounts, [DAY] * 61))[-1].fields["amount"]

@@ -6,6 +6,7 @@ from stream_outliers.arrays import Record
 from stream_outliers.batch import MAX_SENSITIVITY
 from stream_outliers.detectors.contract import RANGE_IN_SDS, Runs, Verdicts
 from stream_outliers.detectors.sorted_window import count_below, kth_gap, quantile, slide
+from stream_outliers.detectors.transaction.purchases import PURCHASE, PURCHASE_POOL
 from stream_outliers.detectors.transaction.spend import SPREE, SPREE_POOL, Habit
 from stream_outliers.detectors.transaction.widening import WIDENING, learn_widening
 from stream_outliers.jit import kernel
@@ -19,6 +20,7 @@ AMOUNTS = np.dtype(
         ("ring", "i2", _WINDOW),
         ("ordered", "i2", _WINDOW),
         ("spree", SPREE),
+        ("purchase", PURCHASE),
     ]
 )
 AMOUNT_POOL = np.dtype(
@@ -30,6 +32,7 @@ AMOUNT_POOL = np.dtype(
         ("spread", "f8"),  # of log amounts within one key
         ("widenings", WIDENING, 4),  # for keys with no, a little, some and much history
         ("sprees", SPREE_POOL),
+        ("purchases", PURCHASE_POOL),
     ]
 )
 
@@ -58,6 +61,13 @@ def _doubt(events: float) -> float:
 @kernel
 def _widening(amounts: Record, pool: Record) -> Record:
     return pool.widenings[(amounts.seen > 0) + (amounts.seen > 3) + (amounts.seen > 15)]
+
+
+@kernel
+def _room_for_lines(amounts: Record) -> float:
+    """Each line is a chance to alert. With this, a purchase of many has about the chance of one."""
+    further = amounts.purchase.further_lines
+    return np.sqrt(1 + 2 * np.log1p(further) / _LINE**2) if further else 1.0
 
 
 @kernel
@@ -93,7 +103,8 @@ def habit_of(amounts: Record, pool: Record) -> Habit:
 @kernel
 def _compare(amounts: Record, pool: Record, amount: float) -> tuple[float, float, float]:
     """A log amount's score, and the range in which it would be below 1."""
-    held, widened = min(amounts.seen, _WINDOW), 1 + _widening(amounts, pool).extra
+    held = min(amounts.seen, _WINDOW)
+    widened = (1 + _widening(amounts, pool).extra) * _room_for_lines(amounts)
     if held == 0:
         spread = max(np.sqrt(pool.variance) * _doubt(pool.events), _LEAST_SPREAD)
         reach = _FIRST_LINE * spread * widened if pool.events >= _AMOUNTS_NEEDED else np.nan
@@ -162,6 +173,7 @@ def judge_amount(
         verdicts.size[row] = size_of(amounts, pool, amount)
     if runs.learn[row]:
         if not np.isnan(score):
-            learn_widening(_widening(amounts, pool), score > _NEAR, _NEAR_SHARE)
+            is_near = score * _room_for_lines(amounts) > _NEAR  # or the pool would take it back
+            learn_widening(_widening(amounts, pool), is_near, _NEAR_SHARE)
         _learn(amounts, pool, amount)
     return score

@@ -24,7 +24,17 @@ from stream_outliers.detectors.transaction.categories import (
     holders,
     learn_category,
 )
-from stream_outliers.detectors.transaction.spend import begin_spree, largeness, spend_score
+from stream_outliers.detectors.transaction.purchases import (
+    add_line,
+    begin_purchase,
+    is_further_line,
+)
+from stream_outliers.detectors.transaction.spend import (
+    begin_spree,
+    carry_on,
+    largeness,
+    spend_score,
+)
 from stream_outliers.jit import array_at, inlined, kernel
 from stream_outliers.records import record_type
 
@@ -36,13 +46,17 @@ def _judge_spend(
     amounts: Record, pool: Record, pace: Record, pace_pool: Record, runs: Runs, row: int, field: int
 ) -> tuple[float, float]:
     """The spend's score and the amount's largeness, before the amount and its gap are learned."""
-    spree, value, time = amounts.spree, runs.values[row, field], runs.times[row]
-    habit, score = habit_of(amounts, pool), 0.0
-    large = largeness(habit, value)
-    if not (np.isnan(large) or np.isnan(time)):
-        score = spend_score(spree, pool.sprees, value, time, pace_pool.resolution, runs.learn[row])
-        if large > 0 and not spree.events:
-            begin_spree(spree, habit, value, time, usual_gap(pace, pace_pool))
+    spree, purchase, habit = amounts.spree, amounts.purchase, habit_of(amounts, pool)
+    value, time, learn = runs.values[row, field], runs.times[row], runs.learn[row]
+    score, large, resolution = 0.0, largeness(habit, value), pace_pool.resolution
+    if abs(value) > 0 and not np.isnan(time):
+        if not is_further_line(purchase, pool.purchases, time, resolution, learn):
+            carry_on(spree, pool.sprees, purchase, time, resolution, learn)
+            begin_purchase(purchase, time, resolution, learn)
+            if not spree.events:
+                begin_spree(spree, habit, purchase, time, usual_gap(pace, pace_pool))
+        add_line(purchase, value, time)
+        score = spend_score(spree, pool.sprees, purchase, value, learn)
     return score, large if large > 0 else 0.0
 
 

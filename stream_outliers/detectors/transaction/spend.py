@@ -1,7 +1,10 @@
-"""Spend: a spree of one key's amounts, larger and closer together than is its habit.
+"""Spend: a spree of one key's purchases, larger and closer together than is its habit.
 
 No amount or gap need be strange alone. Each adds the log odds that it comes from a spree and not
 from the habit, and the spree is over once the sum is used up: Page's CUSUM test.
+
+A purchase is weighed by its total so far, and settled only when the next begins, so the order of
+its lines does not matter.
 """
 
 from typing import NamedTuple
@@ -27,7 +30,9 @@ SPREE = np.dtype(
         ("last", "f8"),
         ("total", "f8"),
         ("events", "i4"),  # 0 if there is no spree
-        ("log_odds", "f4"),
+        ("log_odds", "f4"),  # without the latest purchase's amount, which may yet grow
+        ("quickness", "f4"),  # what the gap before that purchase added
+        ("told", "f4"),  # the highest score that one of its lines was given
         # The habit and the usual gap as they were before it, since a spree soon moves them.
         ("median", "f4"),
         ("ordinary", "f4"),
@@ -40,8 +45,6 @@ SPREE_POOL = np.dtype(
         ("gaps", "f8"),
         ("in_sessions", "f8"),  # the share of gaps that are as short as a spree's, by habit
         ("widening", WIDENING),
-        ("sprees", "f8"),
-        ("itemised", "f8"),  # the share of sprees whose second event came with the first
     ]
 )
 
@@ -53,7 +56,9 @@ _MEAN_GAP = 1.781  # of random arrivals, in geometric means
 _LONGEST_PAUSE = 0.5  # usual gaps
 _MOST_EVENTS = 32  # by then they are half of the habit
 _POOL_MEMORY, _FEWEST_IN_SESSIONS = 2000, 0.01
-_ROUTINELY_ITEMISED = 0.01
+_ITEMISED = 0.1  # further lines in a key's average purchase
+_DOUBT = 4  # purchases; until then, the spread of a key's lines says more than that of its totals
+_FEWEST_PAUSES = 3
 _LOG_ODDS_WORSE = 2.0  # so the owner's next payment after a drain is not taken for more of it
 _LOG_ODDS_AT_LINE = np.log(1e5)
 _NEAR, _NEAR_SHARE = 0.4, 0.005
@@ -81,57 +86,81 @@ def _quickness(pool: Record, gap: float, learn: bool) -> float:
 
 
 @kernel
-def _is_further_line(pool: Record, is_simultaneous: bool, learn: bool) -> bool:
-    """Where purchases come as several lines at once, each is one decision and is weighed once."""
-    if learn:
-        pool.sprees = min(pool.sprees + 1, _POOL_MEMORY)
-        pool.itemised += (is_simultaneous - pool.itemised) / pool.sprees
-    return is_simultaneous and pool.itemised >= _ROUTINELY_ITEMISED
+def _weight(spree: Record, pool: Record, purchase: Record) -> float:
+    """The log odds that the latest purchase's total adds."""
+    large = largeness(Habit(spree.median, spree.ordinary, spree.spread), purchase.total)
+    # The amounts of one session are alike, so a further large one says less.
+    return large * (1 - pool.in_sessions) if large > 0 and spree.events > purchase.lines else large
 
 
 @kernel
-def _extend(
-    spree: Record, pool: Record, value: float, time: float, resolution: float, learn: bool
-) -> bool:
-    """Take in a further amount, or end the spree. Returns whether this one made it worse."""
-    pause = max(time - spree.last, spree.first - time, 0.0)
-    gap = (pause + resolution) / spree.usual_gap
-    teaches = learn and spree.events == 1  # so a drain teaches the pool only once
-    quick = large = 0.0
-    if not _is_further_line(pool, abs(time - spree.last) < resolution, teaches):
-        shows_sessions = _QUICKER * resolution < _MEAN_GAP * spree.usual_gap
-        quick = _quickness(pool, gap, teaches and shows_sessions)
-        large = largeness(Habit(spree.median, spree.ordinary, spree.spread), value)
-        if large > 0:  # the amounts of one session are alike, so a further large one says less
-            large *= 1 - pool.in_sessions
-    goes_on = gap <= _LONGEST_PAUSE and spree.events < _MOST_EVENTS and value * spree.total > 0
-    if not (goes_on and spree.log_odds + quick + min(large, 0.0) > 0):
-        spree.events = 0
-        return False
-    spree.first, spree.last = min(spree.first, time), max(spree.last, time)
-    spree.total += value
-    spree.events += 1
-    spree.log_odds += quick + large
-    return large > 0 and quick + large > _LOG_ODDS_WORSE
+def _is_reversal(spree: Record, purchase: Record) -> bool:
+    return spree.events > purchase.lines and purchase.total * (spree.total - purchase.total) < 0
 
 
 @kernel
-def begin_spree(spree: Record, habit: Habit, value: float, time: float, usual_gap: float) -> None:
-    if np.isnan(usual_gap):
+def carry_on(
+    spree: Record, pool: Record, purchase: Record, time: float, resolution: float, learn: bool
+) -> None:
+    """Settle the latest purchase, and weigh the gap to the next. Either may end the spree."""
+    if not spree.events:
         return
+    if _is_reversal(spree, purchase):  # such as a refund, which may begin a spree of its own
+        spree.first = spree.last = purchase.time
+        spree.total, spree.events, spree.log_odds = purchase.total, purchase.lines, 0.0
+    spree.log_odds += _weight(spree, pool, purchase)
+    if not spree.log_odds > 0:
+        spree.events = 0
+        return
+    gap = (max(time - spree.last, spree.first - time, 0.0) + resolution) / spree.usual_gap
+    shows_sessions = _QUICKER * resolution < _MEAN_GAP * spree.usual_gap
+    is_second = spree.events == purchase.lines  # so a drain teaches the pool only once
+    spree.quickness = _quickness(pool, gap, learn and is_second and shows_sessions)
+    spree.log_odds += spree.quickness
+    spree.told = 0.0
+    is_short = spree.events < _MOST_EVENTS * (1 + purchase.further_lines)
+    if not (gap <= _LONGEST_PAUSE and is_short and spree.log_odds > 0):
+        spree.events = 0
+
+
+@kernel
+def begin_spree(
+    spree: Record, habit: Habit, purchase: Record, time: float, usual_gap: float
+) -> None:
+    """Any purchase may turn out to be the first of one."""
     spree.first = spree.last = time
-    spree.total, spree.events, spree.log_odds = value, 1, largeness(habit, value)
+    spree.total = spree.log_odds = spree.quickness = spree.told = 0.0
     spree.median, spree.ordinary, spree.spread = habit
     spree.usual_gap = usual_gap
+    if purchase.further_lines > _ITEMISED:  # the key's lines are smaller and closer than its totals
+        spree.ordinary = max(habit.ordinary, purchase.log_total)
+        trust = purchase.earlier / (purchase.earlier + _DOUBT)
+        spree.spread = np.sqrt(trust * purchase.log_total_variance + (1 - trust) * habit.spread**2)
+        if purchase.earlier >= _FEWEST_PAUSES:
+            spree.usual_gap = max(usual_gap, np.exp(purchase.log_pause))
 
 
 @kernel
-def spend_score(
-    spree: Record, pool: Record, value: float, time: float, resolution: float, learn: bool
-) -> float:
-    """1.0 is the line. An amount that is not itself large and soon scores 0, even in a spree."""
-    is_worse = spree.events > 0 and _extend(spree, pool, value, time, resolution, learn)
-    nearness = spree.log_odds / (_LOG_ODDS_AT_LINE * (1 + pool.widening.extra)) if is_worse else 0.0
+def spend_score(spree: Record, pool: Record, purchase: Record, value: float, learn: bool) -> float:
+    """Take in the purchase's latest line. 1.0 is the line.
+
+    A purchase that is not itself large and soon scores 0, even in a spree.
+    """
+    if not (spree.spread > 0 and spree.usual_gap > 0):
+        return 0.0
+    spree.first, spree.last = min(spree.first, purchase.time), max(spree.last, purchase.time)
+    spree.total += value
+    spree.events += 1
+    score, large = 0.0, _weight(spree, pool, purchase)
+    is_worse = large > 0 and spree.quickness + large > _LOG_ODDS_WORSE
+    if is_worse and spree.events > purchase.lines and not _is_reversal(spree, purchase):
+        score = ((spree.log_odds + large) / (_LOG_ODDS_AT_LINE * (1 + pool.widening.extra))) ** 2
+    # A purchase alerts once. Short of the line, where a higher sensitivity may alert, a further
+    # line has to double the score.
+    if spree.told <= 1 and score > min(2 * spree.told, 1.0):
+        spree.told = score
+    else:
+        score = 0.0
     if learn:
-        learn_widening(pool.widening, nearness > _NEAR, _NEAR_SHARE)
-    return nearness**2
+        learn_widening(pool.widening, score > _NEAR**2, _NEAR_SHARE)
+    return score
