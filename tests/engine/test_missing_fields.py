@@ -62,6 +62,11 @@ def test_a_nightly_absence_becomes_a_habit():
     assert len(openings) == 2
 
 
+def test_absences_at_unrelated_times_are_no_habit():
+    steps = told(stream(outside(500, 530) & outside(1200, 1230) & outside(2150, 2180)))
+    assert [step[3] for step in steps if step[0] == "open"] == [511, 1211, 2161]
+
+
 def test_it_takes_min_silence_and_can_be_switched_off():
     batch = stream(outside(1000, 1100), START + ROWS / 10)
     assert told(batch) == [] != told(batch, min_silence=5)

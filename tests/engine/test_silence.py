@@ -21,6 +21,13 @@ def run(batch, **settings):
     return engine.process(batch) + engine.tick(0.0, ())
 
 
+def row_by_row(batch):
+    engine, alerts = engine_of(), []
+    for row in range(len(batch)):
+        alerts += engine.process(batch.take(slice(row, row + 1))) + engine.tick(0.0, ())
+    return alerts
+
+
 def told(alerts):
     return [(alert.key, alert.reason, alert.status) for alert in alerts]
 
@@ -33,13 +40,12 @@ def test_one_key_of_a_hundred_stops():
     assert "every 10 s" in alert.summary
 
 
-def test_a_silence_is_the_same_whenever_it_is_noticed():
-    batch = reports(5, 1500, lambda key, second: key == 2 and 600 <= second < 900)
-    unnoticed, engine, noticed = run(batch), engine_of(), []
-    for row in range(len(batch)):
-        noticed += engine.process(batch.take(slice(row, row + 1))) + engine.tick(0.0, ())
-    assert told(unnoticed) == [("k2", "silent", "open"), ("k2", "silent", "resolved")]
-    assert noticed == unnoticed
+@pytest.mark.parametrize("keys", [2, 5])
+def test_a_silence_is_the_same_whenever_it_is_noticed(keys):
+    batch = reports(keys, 1500, lambda key, second: key == 1 and 600 <= second < 900)
+    unnoticed = run(batch)
+    assert told(unnoticed) == [("k1", "silent", "open"), ("k1", "silent", "resolved")]
+    assert row_by_row(batch) == unnoticed
 
 
 @pytest.mark.parametrize(
@@ -53,6 +59,32 @@ def test_a_silence_is_the_same_whenever_it_is_noticed():
 )
 def test_these_silence_nobody(batch):
     assert run(batch) == []
+
+
+@pytest.mark.parametrize("skew", [0, -5, 3600, -3600], ids=["none", "in step", "fast", "slow"])
+@pytest.mark.parametrize("stopped", [0, 1])
+def test_one_key_of_two_stops(stopped, skew):
+    batch = reports(2, 1500, lambda key, at: key == stopped and at >= 600, lambda key: key * skew)
+    assert told(run(batch)) == [(f"k{stopped}", "silent", "open")]
+
+
+def test_the_only_key_to_return_from_a_pause_shows_that_the_others_have_not():
+    batch = reports(3, 9600, lambda key, at: at >= 600 and (key > 0 or at < 9000))
+    assert told(run(batch)) == [("k1", "silent", "open"), ("k2", "silent", "open")]
+
+
+@pytest.mark.parametrize("jump", [3600, 300 * 86_400])
+def test_one_key_of_two_silences_nobody_by_setting_its_clock(jump):
+    batch = reports(2, 1200)
+    batch.times[100::2] += jump
+    assert row_by_row(batch) == []
+
+
+def test_the_backlog_of_a_key_with_a_fast_clock_silences_nobody_else():
+    batch = reports(2, 1800, skew=lambda key: 3600 * key)
+    order = np.arange(len(batch))
+    order[120:240] = 120 + np.argsort(batch.keys[120:240], kind="stable")
+    assert "k0" not in {alert.key for alert in row_by_row(batch.take(order))}
 
 
 def test_a_file_sorted_by_key_silences_nobody():
@@ -191,6 +223,40 @@ def test_outages_months_apart_are_no_habit():
         period=1800,
     )
     assert sum(alert.status == "open" for alert in run(batch)) == len(days)
+
+
+def outages_reported(starts, hours):
+    """Of a key that is away for so many hours from each of these."""
+
+    def absent(key, second):
+        return key == 0 and any(0 <= second / 3600 - start < hours for start in starts)
+
+    batch = reports(3, 3600 * (starts[-1] + hours + 1), absent, period=300)
+    return sum(alert.status == "open" for alert in run(batch))
+
+
+@pytest.mark.parametrize(
+    ("starts", "hours", "expected"),
+    [
+        ([30, 85, 160], 2, 3),
+        ([12, 36, 60, 84], 1, 2),
+        ([120, 288, 456], 48, 2),
+        ([10, 17, 26, 32, 41], 3, 2),
+        ([10, 19, 33, 41, 56, 63, 80, 91], 1, 5),
+    ],
+    ids=["unrelated", "lunch", "weekends", "spells", "flaky"],
+)
+def test_outages_are_a_habit_only_if_they_keep_their_time_or_keep_coming(starts, hours, expected):
+    assert outages_reported(starts, hours) == expected
+
+
+def test_a_key_with_irregular_gaps_needs_no_pattern_in_its_outages():
+    times = np.cumsum(np.random.default_rng(0).exponential(60, 9000))
+    times += 7200 * (np.arange(9000) // 2000)
+    others = reports(2, int(times[-1]), period=300)
+    keys = ["odd"] * len(times) + others.keys
+    batch = batch_of(np.ones(len(keys)), keys, np.append(START + times, others.times))
+    assert sum(a.status == "open" for a in run(batch.take(np.argsort(batch.times)))) == 2
 
 
 def test_a_device_that_boots_in_1970_can_still_fall_silent():

@@ -9,6 +9,7 @@ import numpy as np
 from stream_outliers.arrays import Floats, Ints, Record
 from stream_outliers.detectors.contract import YOUNG_EVENTS
 from stream_outliers.engine.timing.order import LATE, ON_TIME
+from stream_outliers.engine.timing.outages import OUTAGES
 from stream_outliers.jit import kernel
 
 GAUGE, UNDECIDED, TOTAL, DERIVED = range(4)
@@ -25,6 +26,7 @@ PRESENCE = np.dtype(  # see timing/missing_fields.py
         ("variance", "f4"),
         ("events", _LONG_GAPS),
         ("seconds", _LONG_GAPS),
+        ("outages", OUTAGES),
         ("gaps", "u1"),
         ("silent", "?"),
         ("long_silent", "?"),

@@ -9,6 +9,7 @@ from stream_outliers.arrays import Ints
 from stream_outliers.batch import Batch
 from stream_outliers.engine.keys.memory import favours
 from stream_outliers.engine.timing.order import RECENT
+from stream_outliers.engine.timing.outages import OUTAGES
 
 KEY = np.dtype(
     [
@@ -37,6 +38,7 @@ KEY = np.dtype(
         ("typical_gap", "f4"),
         ("longest_gap", "f4"),
         ("last_outage", "f4"),
+        ("outages", OUTAGES),
         ("gaps", "i4"),
         ("partition", "i4"),  # FREE for an unused slot
         ("layout", "i4"),

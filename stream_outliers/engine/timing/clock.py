@@ -3,7 +3,8 @@
 A partition's clock follows the second latest of its keys, so one fast device cannot move it, and
 it counts only steps that fit the rhythm of the key that made them, so a pause of the whole
 partition is no evidence against single keys. Wall time counts only while the consumer is caught
-up and the clock stands still. Our own lag therefore silences nobody.
+up and the clock stands still. Our own lag therefore silences nobody. A key that goes on alone
+at its usual pace counts as wall time does.
 """
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from stream_outliers.arrays import Floats, Ints, Record
 from stream_outliers.engine.keys.table import FREE
 from stream_outliers.engine.timing import order
+from stream_outliers.engine.timing.outages import shows_habit
 from stream_outliers.jit import kernel
 
 CLOCK = np.dtype(
@@ -20,7 +22,8 @@ CLOCK = np.dtype(
         ("leader", "i8"),  # slot of the key with the latest time
         ("elapsed", "f8"),
         ("steps", "i8"),
-        ("idle", "f8"),  # wall time since the last step
+        ("idle", "f8"),  # since the last step, by the wall clock or by the leader's solo
+        ("solo", "f8"),  # how far the leader has steadily gone on since another key was heard
     ]
 )
 
@@ -47,7 +50,7 @@ _LONG_GAP_MEMORY = 14 * _DAY
 
 
 def new_clocks(count: int) -> np.ndarray:
-    return np.array([(-np.inf, -np.inf, FREE, 0.0, 0, 0.0)] * count, CLOCK)
+    return np.array([(-np.inf, -np.inf, FREE, 0.0, 0, 0.0, 0.0)] * count, CLOCK)
 
 
 @kernel
@@ -96,11 +99,13 @@ def _is_plausible(key: Record, time: float) -> bool:
 
 
 @kernel
-def _learn_gap(key: Record, clock: Record, own_gap: float, patience: float) -> None:
+def _learn_gap(key: Record, clock: Record, time: float, patience: float) -> None:
+    own_gap = time - key.time
     gap = max(own_gap, clock.elapsed + clock.idle - key.heard)
     if gap > patience and _knows_rhythm(key, clock):
-        # One outage teaches nothing; a second soon after shows a habit, such as resting at night.
-        key.longest_gap = max(key.longest_gap, min(gap, key.last_outage))
+        # One outage teaches nothing; a second may show a habit, such as resting at night.
+        if shows_habit(key.outages, gap, time, key.typical_gap, key.longest_gap):
+            key.longest_gap = max(key.longest_gap, min(gap, key.last_outage))
         key.last_outage = gap
         return
     key.gaps = min(key.gaps + 1, 64)
@@ -108,6 +113,7 @@ def _learn_gap(key: Record, clock: Record, own_gap: float, patience: float) -> N
     fading = 1.0 - min(gap / max(_LONG_GAP_MEMORY, 2000.0 * key.typical_gap), 0.5)
     key.longest_gap = max(key.longest_gap * fading, gap)
     key.last_outage *= fading
+    key.outages.recent *= fading
 
 
 @kernel
@@ -126,6 +132,17 @@ def _advance(clock: Record, slot: int, time: float, patience: float) -> None:
         clock.elapsed += max(step if step <= patience else 0.0, clock.idle)
         clock.time, clock.idle = runner_up, 0.0
         clock.steps += 1
+
+
+@kernel
+def _go_on_alone(key: Record, clock: Record, own_gap: float, patience: float) -> None:
+    """The leader's steps show time passing. A jump does not, and nor does its backlog."""
+    if clock.steps > key.heard_step:
+        clock.solo = min(own_gap - (clock.elapsed - key.heard), 0.0)  # what it has to catch up
+    elif own_gap <= patience:
+        clock.solo += own_gap
+    if clock.solo > patience and key.arrivals >= _ARRIVALS_TO_KNOW_RHYTHM:
+        clock.idle = max(clock.idle, clock.solo)
 
 
 @kernel
@@ -152,9 +169,11 @@ def _note_time(
     if own_gap > 0:
         _advance(clock, slot, time - key.ahead, patience)
         if key.ahead - was_ahead <= patience:  # setting a clock is no gap
-            _learn_gap(key, clock, own_gap, patience)
+            _learn_gap(key, clock, time, patience)
         if waited or (clock.steps > key.heard_step and position > key.position + 1):
             key.arrivals = min(key.arrivals + 1, _ARRIVALS_TO_KNOW_RHYTHM)
+        if slot == clock.leader:
+            _go_on_alone(key, clock, own_gap, patience)
     key.time = time
 
 
@@ -213,6 +232,8 @@ def keep_time(
             if may_repeat:
                 order.remember(key, recent[slots[row]], fingerprint, placed)
             _note_time(key, clock, slots[row], time, placed, positions[row], patience)
+        if slots[row] != clock.leader:
+            clock.solo = min(clock.solo, 0.0)
         key.heard, key.heard_step = clock.elapsed + clock.idle, clock.steps
         key.position, key.touched = positions[row], events_before + row
     return returned, implausible

@@ -14,6 +14,7 @@ from stream_outliers.detectors.contract import Runs
 from stream_outliers.engine.incidents.severity import long_silence
 from stream_outliers.engine.keys.field_kinds import KEY_FIELD
 from stream_outliers.engine.timing.order import LATE
+from stream_outliers.engine.timing.outages import shows_habit
 from stream_outliers.jit import array_at, kernel
 
 _GAPS_TO_KNOW, _GAPS_AVERAGED = 32, 250
@@ -39,7 +40,7 @@ FIELD_CHANGE = np.dtype(
 
 @kernel
 def _learn_longest(gaps: Record, gap: float, is_outage: bool, fading: float) -> None:
-    """As for keys, one outage teaches nothing, and a second soon after shows a habit."""
+    """As for keys, one outage teaches nothing, and a second soon after may show a habit."""
     gaps.longest = max(gaps.longest * fading, min(gap, gaps.outage) if is_outage else gap)
     gaps.outage = gap if is_outage else gaps.outage * fading
 
@@ -50,6 +51,11 @@ def _arrive(field: Record, value: float, time: float) -> None:
     fading = 1 - (min(step / _MEMORY_SECONDS, 1 / _MEMORY_GAPS) if step >= 0 else 1 / _MEMORY_GAPS)
     known = field.gaps >= _GAPS_TO_KNOW
     paused = known and field.missed_seconds > _LONGEST_GAPS * field.seconds.longest > 0
+    field.outages.recent *= fading
+    if field.silent and not shows_habit(
+        field.outages, field.missed_seconds, time, field.mean, field.events.longest
+    ):
+        field.events.outage = field.seconds.outage = 0.0  # so this one counts as a first
     _learn_longest(field.events, gap, field.silent, fading)
     _learn_longest(field.seconds, field.missed_seconds, field.silent or paused, fading)
     if not field.silent:
