@@ -5,7 +5,7 @@ import numpy as np
 from stream_outliers.arrays import Record
 from stream_outliers.batch import MAX_SENSITIVITY
 from stream_outliers.detectors.contract import RANGE_IN_SDS, Runs, Verdicts
-from stream_outliers.detectors.sorted_window import count_below, kth_gap, quantile, slide
+from stream_outliers.detectors.sorted_window import count_below, kth_gap, quantile
 from stream_outliers.detectors.transaction.purchases import PURCHASE, PURCHASE_POOL
 from stream_outliers.detectors.transaction.spend import SPREE, SPREE_POOL, Habit
 from stream_outliers.detectors.transaction.widening import WIDENING, learn_widening
@@ -17,8 +17,8 @@ AMOUNTS = np.dtype(
     [
         ("seen", "i8"),
         ("origin", "f8"),
-        ("ring", "i2", _WINDOW),
         ("ordered", "i2", _WINDOW),
+        ("turns", "u1", _WINDOW),  # at which each of those leaves; half the size of a ring of them
         ("spree", SPREE),
         ("purchase", PURCHASE),
     ]
@@ -134,12 +134,28 @@ def size_of(amounts: Record, pool: Record, amount: float) -> float:
 
 
 @kernel
+def _slide(amounts: Record, ticks: float) -> None:
+    """Put an amount in its place in the window, from which the oldest leaves if it is full."""
+    ordered, turns, turn = amounts.ordered, amounts.turns, amounts.seen % _WINDOW
+    free = last = min(amounts.seen, _WINDOW - 1)
+    while amounts.seen >= _WINDOW and free > 0 and turns[free] != turn:
+        free -= 1
+    while free > 0 and ordered[free - 1] > ticks:
+        ordered[free], turns[free] = ordered[free - 1], turns[free - 1]
+        free -= 1
+    while free < last and ordered[free + 1] <= ticks:
+        ordered[free], turns[free] = ordered[free + 1], turns[free + 1]
+        free += 1
+    ordered[free], turns[free] = ticks, turn
+
+
+@kernel
 def _learn(amounts: Record, pool: Record, amount: float) -> None:
     held = min(amounts.seen, _WINDOW)
     if held == 0:
         amounts.origin = amount
     ticks = min(max(np.rint((amount - amounts.origin) * _TICKS), -32_000.0), 32_000.0)
-    slide(amounts.ring, amounts.ordered, amounts.seen, ticks)
+    _slide(amounts, ticks)
     amounts.seen += 1
 
     pool.events = min(pool.events + 1, _POOL_MEMORY)

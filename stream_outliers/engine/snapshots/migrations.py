@@ -72,6 +72,17 @@ def views_and_judge(part: str, members: Members, stream: Stream) -> None:
         members[f"detector_{index}"] = members_of(carried_over(state["fields"], stream.timezone))
 
 
+def turns_for_ring(part: str, members: Members, stream: Stream) -> None:
+    """A card kept its amounts twice: sorted, and in a ring by the turn at which they came."""
+    if part != "block" or stream.preset != "transaction":
+        return
+    amounts = members["detector_0"]["fields"]
+    ring, seen = amounts.pop("ring"), amounts["seen"][..., None]
+    turns = np.arange(ring.shape[-1])
+    is_empty, arrival = turns >= seen, (turns - seen) % len(turns)
+    amounts["turns"] = np.where(is_empty, 0, np.lexsort((arrival, ring, is_empty))).astype("u1")
+
+
 def _old_autos(block: Members) -> list[tuple[int, Members]]:
     states = {name: member for name, member in block.items() if name.startswith("detector_")}
     return [
@@ -83,5 +94,5 @@ def _old_autos(block: Members) -> list[tuple[int, Members]]:
 
 MIGRATIONS: dict[str, Callable[[str, Members, Stream], None]] = {
     migration.__name__: migration
-    for migration in (plain_names, pace_apart, several_incidents, views_and_judge)
+    for migration in (plain_names, pace_apart, several_incidents, views_and_judge, turns_for_ring)
 }
