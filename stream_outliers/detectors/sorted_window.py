@@ -23,23 +23,26 @@ def count_below(ordered: Reals, value: float) -> int:
     return base + (ordered[unsigned(base)] < value)
 
 
+@inlined
+def replace(ordered: Reals, count: int, free: int, value: float) -> int:
+    """Put a value among `count` ascending ones, closing up place `free`. Returns its place."""
+    place = count_below(ordered[:count], value)
+    rising = place > free
+    place -= rising
+    target = choose(rising, free, place + 1)
+    move_items(ordered, target, choose(rising, free + 1, place), abs(place - free))
+    ordered[unsigned(place)] = value
+    return place
+
+
 @kernel
 def slide(ring: Reals, ordered: Reals, seen: int, value: float) -> None:
     """Add the value that follows `seen` others, evicting the oldest from a full window."""
     size = len(ring)
     slot = unsigned(seen) % unsigned(size)
-    leaving = ring[slot]
+    free = seen if seen < size else count_below(ordered, ring[slot])
     ring[slot] = value
-    arriving = ring[slot]  # rounded to the window's type
-    if seen < size:
-        free, place = seen, count_below(ordered[:seen], arriving)
-    else:
-        free, place = count_below(ordered, leaving), count_below(ordered, arriving)
-    rising = place > free
-    place -= rising
-    target = choose(rising, free, place + 1)
-    move_items(ordered, target, choose(rising, free + 1, place), abs(place - free))
-    ordered[unsigned(place)] = arriving
+    replace(ordered, min(seen, size), free, ring[slot])  # as rounded to the window's type
 
 
 @inlined

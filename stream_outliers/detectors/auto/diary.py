@@ -5,7 +5,9 @@ from math import isnan, nan
 import numpy as np
 
 from stream_outliers.arrays import Reals, Record
-from stream_outliers.jit import inlined, kernel, stack_array
+from stream_outliers.detectors.auto.frame import reframe
+from stream_outliers.detectors.auto.short_float import PRECISION, SHORT_FLOAT, lengthen, rescale, shorten
+from stream_outliers.jit import inlined, kernel, stack_array, unsigned
 
 SLOTS = 48
 SLOT_SECONDS = 86_400 / SLOTS
@@ -14,6 +16,8 @@ KEPT_MEANS, KEPT_EXTREMES = 7 * WEEKS + 1, DAYS + 1  # days, with the present on
 BY_DAYS, BY_WEEKS, BY_LAST_DAYS = range(_GUESSES := 3)
 
 _MISS_MEMORY = 240  # half-hours
+_OUTWARDS = 1 + 2 * PRECISION  # so that a half-hour's range still holds all of its values
+_LONG_AGO = SLOTS * KEPT_MEANS * KEPT_EXTREMES << 40  # a whole number of turns of every ring
 
 # All values are framed, and NaN where there was none.
 DIARY = np.dtype(
@@ -22,8 +26,7 @@ DIARY = np.dtype(
         ("misses", "f4", _GUESSES),  # how far each guess has been from the half-hours' means
         ("tries", "f4", _GUESSES),
         ("means", "f4", (SLOTS, KEPT_MEANS)),
-        ("lows", "f4", (SLOTS, KEPT_EXTREMES)),
-        ("highs", "f4", (SLOTS, KEPT_EXTREMES)),
+        ("extremes", SHORT_FLOAT, (SLOTS, KEPT_EXTREMES, 2)),  # the low and high, less the mean
     ]
 )
 # One half-hour as the earlier days had it: the last `DAYS`, yesterday first, then each week.
@@ -41,17 +44,24 @@ PAGE = np.dtype(
 )
 
 
+@inlined
+def _place(half_hour: int, kept: int) -> tuple[int, int]:
+    """Its slot, and its day in a ring of `kept`. Unsigned division is the quicker."""
+    since = unsigned(half_hour + _LONG_AGO)
+    return since % unsigned(SLOTS), since // unsigned(SLOTS) % unsigned(kept)
+
+
 @kernel
 def write(diary: Record, half_hour: int, mean: float, low: float, high: float) -> None:
     ahead = half_hour - diary.latest
     if abs(ahead) >= SLOTS * KEPT_MEANS or diary.latest == 0:
-        diary.means[:], diary.lows[:], diary.highs[:], ahead = nan, nan, nan, 1
+        diary.means[:], ahead = nan, 1
     for back in range(ahead):  # those that were skipped hold a month-old day
-        day, slot = divmod(half_hour - back, SLOTS)
-        diary.means[slot, day % KEPT_MEANS] = nan if back else mean
-        if back < SLOTS * KEPT_EXTREMES:
-            diary.lows[slot, day % KEPT_EXTREMES] = nan if back else low
-            diary.highs[slot, day % KEPT_EXTREMES] = nan if back else high
+        diary.means[_place(half_hour - back, KEPT_MEANS)] = nan if back else mean
+    if ahead > 0:
+        extremes = diary.extremes[_place(half_hour, KEPT_EXTREMES)]
+        extremes[0] = shorten(_OUTWARDS * (low - mean))
+        extremes[1] = shorten(_OUTWARDS * (high - mean))
     diary.latest = diary.latest if -SLOTS < ahead <= 0 else half_hour  # a clock may be set back
 
 
@@ -84,7 +94,7 @@ def _median(values: Reals) -> float:
 def mean_at(diary: Record, half_hour: int) -> float:
     if not 0 <= diary.latest - half_hour < SLOTS * KEPT_MEANS:
         return nan
-    return diary.means[half_hour % SLOTS, half_hour // SLOTS % KEPT_MEANS]
+    return diary.means[_place(half_hour, KEPT_MEANS)]
 
 
 @kernel
@@ -106,7 +116,6 @@ def _slope(diary: Record, half_hour: int) -> float:
 @kernel
 def turn_to(diary: Record, page: Record, half_hour: int, sloped: bool) -> None:
     page.half_hour, page.days, page.weeks = half_hour, 0, 0
-    day, slot = divmod(half_hour, SLOTS)
     for place in range(DAYS + WEEKS):
         back = place + 1 if place < DAYS else 7 * (place - DAYS + 1)
         mean = low = high = mean_at(diary, half_hour - back * SLOTS)
@@ -114,8 +123,8 @@ def turn_to(diary: Record, page: Record, half_hour: int, sloped: bool) -> None:
             page.days += place < DAYS
             page.weeks += place >= DAYS
             if diary.latest - half_hour + back * SLOTS < SLOTS * KEPT_EXTREMES:
-                low = diary.lows[slot, (day - back) % KEPT_EXTREMES]
-                high = diary.highs[slot, (day - back) % KEPT_EXTREMES]
+                extremes = diary.extremes[_place(half_hour - back * SLOTS, KEPT_EXTREMES)]
+                low, high = mean + lengthen(extremes[0]), mean + lengthen(extremes[1])
             elif place > DAYS and not isnan(page.means[place - 1]):  # as wide as the week after
                 low += page.lows[place - 1] - page.means[place - 1]
                 high += page.highs[place - 1] - page.means[place - 1]
@@ -139,3 +148,12 @@ def turn_to(diary: Record, page: Record, half_hour: int, sloped: bool) -> None:
         ):
             page.expected, weekly = guesses[BY_WEEKS], True
     page.steady = guesses[BY_WEEKS] if weekly else _median(page.means[:DAYS])
+
+
+@inlined
+def reframe_diary(diary: Record, scale: float, shift: float) -> None:
+    reframe(diary.misses, scale, 0.0)
+    for slot in range(SLOTS):
+        reframe(diary.means[slot], scale, shift)
+        for day in range(KEPT_EXTREMES):
+            rescale(diary.extremes[slot, day], scale)

@@ -6,7 +6,7 @@ from stream_outliers.arrays import Record
 from stream_outliers.detectors.auto import references, shifts
 from stream_outliers.detectors.auto.diary import DIARY
 from stream_outliers.detectors.auto.frame import FRAME, is_outgrown, reframe
-from stream_outliers.detectors.auto.history import HISTORY, remember_stride
+from stream_outliers.detectors.auto.history import HISTORY, reframe_history, remember_stride
 from stream_outliers.detectors.auto.profile import PROFILE, SAMPLE, clip, follows_gap, learn_values
 from stream_outliers.detectors.auto.views import (
     calendar,
@@ -86,7 +86,7 @@ def _refresh_frame(field: Record) -> None:
     scale, shift = frame.unit / size, (frame.origin - median) / size
     frame.origin, frame.unit, frame.changes = median, size, frame.changes + 1
     for history in (field.fine, field.coarse, field.slow):
-        reframe(history.points, scale, shift)
+        reframe_history(history, scale, shift)
     for state in (field.short_stretches, field.long_stretches):
         for block in state.points:
             reframe(block[0], scale, shift)
@@ -131,7 +131,7 @@ def _end_stride(field: Record, sparing: bool, search: Search) -> None:
     stretches.end_stride(field, search)
     shapes.end_stride(field, sparing)
     _learn_habits(field, field.recent[-1])
-    references.end_stride(field)
+    references.end_stride(field, sparing)
     if field.references.filled == 0:
         for place, view in enumerate(BAND_VIEWS):
             field.case.reaches[place] = references.reach(field.references, view)

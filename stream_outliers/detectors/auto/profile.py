@@ -4,7 +4,7 @@ import numpy as np
 
 from stream_outliers.arrays import Floats, Record
 from stream_outliers.detectors.resolution import RESOLUTION, ROUNDING
-from stream_outliers.detectors.sorted_window import slide
+from stream_outliers.detectors.sorted_window import replace
 from stream_outliers.jit import inlined, kernel, unsigned
 
 SAMPLES = 256
@@ -30,7 +30,8 @@ PROFILE = np.dtype(
         ("resolution", RESOLUTION),
     ]
 )
-SAMPLE = np.dtype([("ring", "f8", SAMPLES), ("ordered", "f8", SAMPLES)])
+# `places` is a ring in arrival order, of where each value lies in `ordered`.
+SAMPLE = np.dtype([("places", "u1", SAMPLES), ("ordered", "f8", SAMPLES)])
 
 
 @inlined
@@ -64,13 +65,24 @@ def _likely_step(size: float) -> float:
     return min(digit, _COARSEST_STEP * size)
 
 
+@inlined
+def _take(sample: Record, taken: int, value: float) -> None:
+    slot, places = taken % SAMPLES, sample.places
+    free = np.uint8(taken if taken < SAMPLES else places[slot])
+    place = np.uint8(replace(sample.ordered, min(taken, SAMPLES), np.int64(free), value))
+    for other in range(SAMPLES):
+        closed_up = np.uint8(places[other] - (places[other] > free))
+        places[other] = closed_up + (closed_up >= place)
+    places[slot] = place
+
+
 @kernel
 def learn_values(profile: Record, sample: Record, values: Floats, seen: int) -> None:
     """Take in the latest values, which bring the count to `seen`."""
     thinning = 1 if profile.taken < SAMPLES else _THINNING
     # A scrambled phase, so that no rhythm in the field can hide from the sample.
     for index in range((seen * 2654435761 >> 16) % thinning, len(values), thinning):
-        slide(sample.ring, sample.ordered, profile.taken, values[index])
+        _take(sample, profile.taken, values[index])
         profile.taken += 1
     count, ordered = min(profile.taken, SAMPLES), sample.ordered
     tail = 1 + count // 128

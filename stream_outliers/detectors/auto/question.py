@@ -10,6 +10,7 @@ from stream_outliers.detectors.auto.references import (
     BLOCKS,
     SILENT,
     UNKNOWN,
+    from_ticks,
     quick_log,
     vectorised,
 )
@@ -78,7 +79,7 @@ def _novelty(past: Record) -> tuple[float, float, float]:
         if level > past.gate[view]:
             count += single(1)
             for block in range(BLOCKS):
-                excess = level - past.peaks[block, view]
+                excess = level - from_ticks(past.peaks[block, view])
                 passed[block] += min(excess, single(2)) if excess > 0 else single(0)
                 unlike[block] += min(abs(excess), single(1))
     for block in range(past.blocks):

@@ -4,7 +4,7 @@ A view's deviations are kept as the peaks of up to `BLOCKS` blocks of events. It
 those peaks. A stride joins them a little late, or a fault would hide itself.
 """
 
-from math import exp, log, sqrt
+from math import exp, log
 
 import numpy as np
 
@@ -23,12 +23,14 @@ from stream_outliers.detectors.thresholds import two_stage
 from stream_outliers.jit import (
     address_of,
     array_at,
+    choose,
     inlined,
     kernel,
     kernel_with,
     move_items,
     single,
     stack_array,
+    unsigned,
 )
 
 BLOCKS = 40
@@ -37,7 +39,7 @@ UNKNOWN = single(1e4)  # and the references of one that has too short a past
 PLAINLY_RAISED = single(0.8)  # past the typical peak
 
 _WAITING = 10  # strides
-_DELAYS = np.minimum(3 + SPANS // STRIDE, _WAITING - 1)
+_DELAYS = np.minimum(3 + SPANS // STRIDE, _WAITING - 1).astype(np.int16)
 _LONGEST_HOLD = 96  # strides; what is notable for longer is learned as it goes
 _READY_BLOCKS = 3
 _YOUTH = 1280  # events
@@ -45,7 +47,12 @@ _SHORTEST_LONG_BLOCK, _LONGEST_BLOCK = 32, 256  # between these, a block is abou
 _FADING = single(0.03)  # of the recent peak, each stride
 _STEP_SHARES = np.where(SCALES > 0, 0.0, 0.5 / np.sqrt(np.minimum(SPANS, 64)))
 _CELLS = BLOCKS * VIEWS
+_TICKS, _SILENT_TICKS = single(64), np.int16(-32768)  # stored peaks are whole ticks of a logarithm
 _BEND = 2 * log(2) ** 2 * 2
+# Like log(1 + peak / unit), by the ticks from the unit: linear below it, and logarithmic above.
+_TABLED = 1024
+_OFFSETS = np.arange(-_TABLED, _TABLED + 1) / _TICKS
+_TAMED = (_OFFSETS + np.sqrt(_OFFSETS**2 + _BEND)) / 2
 
 _EACH_EVENT = ("logs", "gate", "line", "peak", "asked")
 _EACH_STRIDE = ("block_peak", "typical", "runner_up", "record", "recent", "usual", "strides")
@@ -58,8 +65,8 @@ REFERENCES = np.dtype(
         ("filled", "i4"),  # strides in the block that is gathering
         ("doublings", "i4"),
         ("learned", "i4"),  # strides, as long as they are fewer than the delays
-        ("waiting", "f4", (_WAITING, VIEWS)),
-        ("peaks", "f4", (BLOCKS, VIEWS)),
+        ("waiting", "i2", (_WAITING, VIEWS)),
+        ("peaks", "i2", (BLOCKS, VIEWS)),
     ]
 )
 
@@ -80,6 +87,17 @@ def quick_log(value: float) -> float:
 @inlined
 def _greater(first: float, second: float) -> float:
     return first if first > second else second
+
+
+@inlined
+def _to_ticks(level: float) -> int:
+    """Rounded up, so that a peak that comes again does not pass itself."""
+    return np.int16(np.int32(np.ceil(_greater(level * _TICKS, single(_SILENT_TICKS)))))
+
+
+@inlined
+def from_ticks(ticks: int) -> float:
+    return SILENT if ticks == _SILENT_TICKS else single(ticks) / _TICKS
 
 
 @kernel
@@ -131,26 +149,27 @@ def _sort_peaks(references: Record, ordered: np.ndarray) -> None:
 
 @kernel
 def _draw(references: Record) -> None:
-    room, tamed = stack_array(_CELLS, np.float32), stack_array(BLOCKS, np.float64)
-    ordered, end = array_at(address_of(room), (BLOCKS, VIEWS), np.float32), references.blocks
+    room, tamed = stack_array(_CELLS, np.int16), stack_array(BLOCKS, np.float64)
+    ordered, end = array_at(address_of(room), (BLOCKS, VIEWS), np.int16), references.blocks
     _sort_peaks(references, ordered)
     for view in range(VIEWS):
         first = 0
-        while first < end and ordered[first, view] == SILENT:
+        while first < end and ordered[first, view] == _SILENT_TICKS:
             first += 1
         count = end - first
         if count < _READY_BLOCKS:
             references.line[view] = references.typical[view] = UNKNOWN
             continue
         unit = ordered[first + 3 * count // 4, view]
-        for block in range(count):  # like log(1 + peak / unit): linear below, logarithmic above
-            offset = np.float64(ordered[first + block, view] - unit)
-            tamed[block] = (offset + sqrt(offset * offset + _BEND)) / 2
+        for block in range(count):
+            offset = ordered[unsigned(first + block), view] - unit
+            kept = min(max(offset, -_TABLED), _TABLED)
+            tamed[unsigned(block)] = _TAMED[unsigned(kept + _TABLED)] + max(offset - kept, 0) / _TICKS
         height = two_stage(tamed[:count], BLOCK_CUT, 0.0)[1]
-        references.line[view] = unit + height - _BEND / (4 * height)
-        references.typical[view] = ordered[first + count // 2, view]
-        references.runner_up[view] = ordered[end - 2 - count // 24, view]
-        references.record[view] = ordered[end - 1, view]
+        references.line[view] = from_ticks(unit) + height - _BEND / (4 * height)
+        references.typical[view] = from_ticks(ordered[first + count // 2, view])
+        references.runner_up[view] = from_ticks(ordered[end - 2 - count // 24, view])
+        references.record[view] = from_ticks(ordered[end - 1, view])
 
 
 @inlined
@@ -161,12 +180,12 @@ def _forget_youth(references: Record, seen: int) -> None:
     for block in range((min(seen // 4, _YOUTH) - oldest) // length):
         for view in range(VIEWS):
             references.peaks[block, view] = (
-                SILENT if BY_NOVELTY[view] else references.peaks[block, view]
+                _SILENT_TICKS if BY_NOVELTY[view] else references.peaks[block, view]
             )
 
 
 @kernel
-def _close_block(references: Record, interval: float, seen: int) -> None:
+def _close_block(references: Record, interval: float, seen: int, sparing: bool) -> None:
     peaks, length = references.peaks, STRIDE << references.doublings
     if references.blocks == BLOCKS:
         if length < _SHORTEST_LONG_BLOCK or (
@@ -181,21 +200,23 @@ def _close_block(references: Record, interval: float, seen: int) -> None:
             move_items(peaks, 0, VIEWS, _CELLS - VIEWS)
             references.blocks -= 1
     for view in range(VIEWS):
-        peaks[references.blocks, view] = references.block_peak[view]
+        peaks[references.blocks, view] = _to_ticks(references.block_peak[view])
         references.block_peak[view] = SILENT
     references.blocks, references.filled = references.blocks + 1, 0
     # Drawing costs as much as ten events, and one short block among many barely moves a line.
-    if references.blocks <= 16 or length >= 32 or references.blocks * length % 32 == 0:
+    first_few, apart = (8, 128) if sparing else (16, 32)
+    if references.blocks <= first_few or references.blocks * length % apart == 0:
         _forget_youth(references, seen)
         _draw(references)
 
 
 @vectorised
-def _withhold(references: Record, due: np.ndarray, latest: np.ndarray, patience: int) -> None:
+def _withhold(references: Record, due: np.ndarray, patience: int) -> None:
     """A view's peak is learned once it has passed. A growing fault would else be its own record."""
     for view in range(VIEWS):
         gate, peak = references.gate[view], _greater(due[view], references.withheld[view])
-        strides = references.notable_for[view] + single(1) if latest[view] > gate else single(0)
+        notable, references.peak[view] = references.peak[view] > gate, SILENT
+        strides = references.notable_for[view] + single(1) if notable else single(0)
         waits = (strides > 0) & (strides <= patience) & (peak > gate)
         references.notable_for[view], references.withheld[view] = strides, peak if waits else SILENT
         due[view] = min(due[view], gate) if waits else peak
@@ -226,25 +247,32 @@ def _set_gates(references: Record, least: float, step: float) -> None:
         references.gate[view] = gate if references.line[view] < UNKNOWN else UNKNOWN
 
 
+@vectorised
+def _delay(references: Record, stride: int, due: np.ndarray) -> None:
+    """The stride's peaks begin their wait, and those that have had theirs are `due`."""
+    waiting, ticks = references.waiting, stack_array(VIEWS, np.int16)
+    for view in range(VIEWS):
+        ticks[view] = waiting[stride % _WAITING, view] = _to_ticks(references.peak[view])
+    # A young key cannot wait as long. Its delay grows, and meanwhile a stride is learned twice.
+    references.learned = min(references.learned + 1, 4 * (_WAITING - 1))
+    for delay in range(1, references.learned // 4 + 1):
+        earlier, waited = waiting[(stride - delay) % _WAITING], np.int16(delay)
+        for view in range(VIEWS):
+            ticks[view] = choose(_DELAYS[view] >= waited, earlier[view], ticks[view])
+    for view in range(VIEWS):
+        due[view] = from_ticks(ticks[view])
+
+
 @kernel
-def end_stride(field: Record) -> None:
+def end_stride(field: Record, sparing: bool) -> None:
     references, profile, due = field.references, field.profile, stack_array(VIEWS, np.float32)
     stride = field.seen // STRIDE
-    for view in range(VIEWS):
-        references.waiting[stride % _WAITING, view] = references.peak[view]
-        references.peak[view] = SILENT
-    # A young key cannot wait as long. Its delay grows, and meanwhile a stride is learned twice.
-    references.learned = min(references.learned + 1, 4 * _WAITING)
-    for view in range(VIEWS):
-        delay = min(_DELAYS[view], references.learned // 4)
-        due[view] = references.waiting[(stride - delay) % _WAITING, view]
-    _withhold(
-        references, due, references.waiting[stride % _WAITING], min(stride // 6, _LONGEST_HOLD)
-    )
+    _delay(references, stride, due)
+    _withhold(references, due, min(stride // 6, _LONGEST_HOLD))
     _learn(references, due)
     references.filled += 1
     if references.filled >= 1 << references.doublings:
-        _close_block(references, profile.interval, field.seen)
+        _close_block(references, profile.interval, field.seen, sparing)
     _set_gates(references, profile.least, profile.resolution.step)
 
 

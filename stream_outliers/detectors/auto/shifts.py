@@ -10,6 +10,7 @@ from stream_outliers.arrays import Record
 from stream_outliers.detectors.auto.diary import SLOT_SECONDS, SLOTS, WEEKS, mean_at
 from stream_outliers.detectors.auto.frame import from_frame, to_frame
 from stream_outliers.detectors.auto.references import reach
+from stream_outliers.detectors.auto.short_float import PRECISION
 from stream_outliers.detectors.auto.views.table import View
 from stream_outliers.jit import inlined, kernel
 
@@ -73,7 +74,8 @@ def _has_rested_at(field: Record, value: float) -> bool:
     page, framed = field.calendar.page, to_frame(field.frame, value)
     for day in range(len(page.lows)):
         gap = min(abs(page.lows[day] - framed), abs(page.highs[day] - framed))
-        if gap * field.frame.unit <= field.profile.least:
+        rounding = 4 * PRECISION * (page.highs[day] - page.lows[day])
+        if (gap - rounding) * field.frame.unit <= field.profile.least:
             return True
     return False
 

@@ -1,8 +1,8 @@
-"""Thirty-two numbers, or sixteen, as one value in a kernel, held in vector registers.
+"""Thirty-two numbers, or fewer, as one value in a kernel, held in vector registers.
 
 numba vectorises neither a comparison into a bit mask nor a sum kept in registers across a loop
-of unknown length, and neighbour search is little else. Lanes support `+`, `-` and `*`, with each
-other or a number on the right; `<`, `<=` and `==` give an integer with a bit for each lane.
+of unknown length, and neighbour search is little else. Lanes support `+`, `-`, `*`, `&` and `|`,
+with each other or a number on the right; `<`, `<=` and `==` give an integer with a bit for each.
 Nothing is reassociated or fused, so every processor gives the same results.
 """
 
@@ -90,6 +90,8 @@ def greater(left: Any, right: Any) -> Any:
 _define(operator.add, ir.IRBuilder.fadd, mask=False)
 _define(operator.sub, _subtract, mask=False)
 _define(operator.mul, ir.IRBuilder.fmul, mask=False)
+_define(operator.and_, ir.IRBuilder.and_, mask=False)
+_define(operator.or_, ir.IRBuilder.or_, mask=False)
 _define(lesser, _lesser, mask=False)
 _define(greater, _greater, mask=False)
 _define(operator.lt, _comparison("<"), mask=True)
@@ -164,6 +166,7 @@ def _lowest_bit(typing_context: Any, mask: Any) -> Any:
 
 # load(array, start) and store(array, start, lanes) index a contiguous array as if it were flat.
 load: Callable[[Any, int], Any] = _loader(LANES)
+load_eight: Callable[[Any, int], Any] = _loader(8)
 load_few: Callable[[Any, int], Any] = _loader(FEW_LANES)
 store: Callable[[Any, int, Any], None] = intrinsic(_store)
 # filled(array, value): lanes of the array's type that all hold the value.

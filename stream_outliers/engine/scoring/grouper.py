@@ -1,6 +1,7 @@
 """Arranging a batch's events into groups, each of which a detector scores in one call."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from stream_outliers.engine.state import StreamState
 from stream_outliers.engine.timing.order import REPEAT
 
 _MOST_CELLS = 1 << 20  # one very wide key must not widen a whole batch
+_CACHED_CELLS = 1 << 16  # of a group whose verdicts stay in the processor's cache
 
 
 class Group(NamedTuple):
@@ -34,17 +36,18 @@ class Grouper:
         self._state, self._growth = state, Growth(state)
 
     def by_key(self, arrivals: Arrivals) -> Iterator[Group]:
-        """All of a key's events together, and all keys of one layout."""
+        """All of a key's events together, and many keys of one layout."""
         for slots, bounds, ordered in self._rounds(arrivals):
             layouts = self._state.keys.records["layout"][slots]
             if (layouts == layouts[0]).all():
-                yield self._gather(arrivals, layouts[0], slots, bounds, ordered)
+                yield from self._in_parts(arrivals, layouts[0], slots, bounds, ordered)
                 continue
             has_rows = bounds[1] > bounds[0]
             for layout in np.unique(layouts[has_rows]):
                 chosen = has_rows & (layouts == layout)
-                chosen_bounds = np.ascontiguousarray(bounds[:, chosen])
-                yield self._gather(arrivals, layout, slots[chosen], chosen_bounds, ordered)
+                yield from self._in_parts(
+                    arrivals, layout, slots[chosen], bounds[:, chosen], ordered
+                )
 
     def in_arrival_order(self, arrivals: Arrivals) -> Iterator[Group]:
         """A run for each event: keys that share a baseline must not see each other's later ones."""
@@ -77,6 +80,15 @@ class Grouper:
                 blocked = blockers >= 0
                 self._growth.unblock(slots[blocked], rows.values[blockers[blocked]], columns)
             pending = deferred[:deferrals]
+
+    def _in_parts(
+        self, arrivals: Arrivals, layout: int, slots: Ints, bounds: Ints, ordered: Ints
+    ) -> Iterator[Group]:
+        cells = (bounds[1] - bounds[0]).cumsum() * self._state.blocks.layouts[layout].width
+        cuts = {int(cells.searchsorted(limit)) for limit in range(0, cells[-1], _CACHED_CELLS)}
+        for first, end in pairwise(sorted({0, *cuts, len(slots)})):
+            own = np.ascontiguousarray(bounds[:, first:end])
+            yield self._gather(arrivals, layout, slots[first:end], own, ordered)
 
     def _gather(
         self, arrivals: Arrivals, layout_number: int, slots: Ints, bounds: Ints, ordered: Ints

@@ -4,14 +4,22 @@ from math import floor, inf, isnan, nan
 
 import numpy as np
 
-from stream_outliers.arrays import Reals, Record
+from stream_outliers.arrays import Ints, Reals, Record
 from stream_outliers.detectors.auto import diary
 from stream_outliers.detectors.auto.diary import DAYS, PAGE, SLOT_SECONDS, WEEKS
-from stream_outliers.detectors.auto.frame import from_frame, reframe, to_frame
+from stream_outliers.detectors.auto.frame import from_frame, to_frame
 from stream_outliers.detectors.auto.profile import clip
 from stream_outliers.detectors.auto.references import vectorised
 from stream_outliers.detectors.auto.views.table import View, report
-from stream_outliers.jit import choose, inlined, kernel, single
+from stream_outliers.detectors.neighbours.lanes import (
+    FEW_LANES,
+    greater,
+    least_unsigned,
+    lesser,
+    load_few,
+    store,
+)
+from stream_outliers.jit import address_of, array_at, choose, inlined, kernel, single, stack_array
 
 # Framed, like the diary.
 STATE = np.dtype(
@@ -38,6 +46,9 @@ _VIEWS = (
 )  # fmt: skip
 _RATES = np.array([1 / 8] * DAYS + [1 / 3] * WEEKS, np.float32)
 _DAY_BITS, _LAST_RANK = 0x1F, 0x7FFFFFE0
+_PLACES = np.arange(DAYS + WEEKS, dtype=np.int32)  # on a page
+_DAYS_FIRST = np.where(_PLACES < DAYS, _PLACES, _PLACES | _LAST_RANK)
+_WEEKS_FIRST = np.where(_PLACES < DAYS, _PLACES | _LAST_RANK, _PLACES)
 
 
 @inlined
@@ -54,19 +65,16 @@ def _outside(page: Record, day: int, framed: float) -> float:
 
 
 @inlined
-def _nearest_days(page: Record, framed: float, start: int, stop: int) -> tuple[float, float]:
+def _nearest_days(page: Record, framed: float, start: int, days: Ints) -> tuple[float, float]:
     """How far a value lies outside the nearest two of the ranges that the half-hour has had."""
-    within, rounded = 0, single(framed)
-    for day in range(start, stop):
-        within += (page.lows[day] <= rounded) & (rounded <= page.highs[day])
-    if within > 1:
-        return 0.0, 0.0
-    # Distances order as their bits do, NaN last, and the lowest bits have room for the day.
-    first = second = _LAST_RANK | start
-    for day in range(start, stop):
-        distance = np.float32(abs(_outside(page, day, rounded)))
-        rank = int(distance.view(np.int32)) & ~_DAY_BITS | day
-        first, second = min(first, rank), min(second, max(first, rank))
+    below, above = load_few(page.lows, start) - framed, (load_few(page.highs, start) - framed) * -1
+    distances = stack_array(FEW_LANES, np.float32)
+    store(distances, 0, greater(lesser(greater(below, above), inf), 0.0))
+    # Distances order as their bits do, and the lowest bits have room for the day.
+    bits = load_few(array_at(address_of(distances), FEW_LANES, np.int32), 0)
+    ranks = bits & ~_DAY_BITS | load_few(days, start)
+    first = least_unsigned(ranks)
+    second = least_unsigned(ranks - (first + 1)) + first + 1  # the first wraps round to the top
     return _outside(page, first & _DAY_BITS, framed), _outside(page, second & _DAY_BITS, framed)
 
 
@@ -77,7 +85,7 @@ def _turn(field: Record, half_hour: int, learn: bool) -> None:
         if state.count:
             mean = state.total / state.count
             if state.page.half_hour != state.half_hour:  # a row that was not learned turned it
-                diary.turn_to(field.diary, state.page, state.half_hour, False)
+                diary.turn_to(field.diary, state.page, state.half_hour, np.bool_(False))
             diary.score_guesses(field.diary, state.page, mean)
             diary.write(field.diary, state.half_hour, mean, state.low, state.high)
         state.half_hour, state.count, state.total, state.low, state.high = (
@@ -108,11 +116,11 @@ def look(field: Record, value: float, local_time: float, learn: bool) -> None:
     state.lean = page.slope * (moment - half_hour + (field.profile.interval / SLOT_SECONDS - 1) / 2)
     report(field, View.OFF_SCHEDULE.value, value, from_frame(frame, page.expected + state.lean))
     if page.days:
-        first, second = _nearest_days(page, framed, 0, DAYS)
+        first, second = _nearest_days(page, framed, 0, _DAYS_FIRST)
         gap = second if page.days > 2 else first
         report(field, View.UNLIKE_DAYS.value, value, value - frame.unit * gap)
     if page.weeks:
-        first, second = _nearest_days(page, framed, DAYS, DAYS + WEEKS)
+        first, second = _nearest_days(page, framed, DAYS + WEEKS - FEW_LANES, _WEEKS_FIRST)
         state.nearest_week, gap = frame.unit * abs(first), second if page.weeks > 2 else first
         if page.weeks > 1:
             report(field, View.UNLIKE_WEEKS.value, value, value - frame.unit * gap)
@@ -126,8 +134,8 @@ def _still(lasting: float, present: float) -> float:
 
 @inlined
 def _report_lasting(field: Record, view: int, value: float, lasting: float, present: float) -> None:
-    gain = _still(lasting, present) / present if abs(present) > 0 else 0.0
-    report(field, view, value, value - field.frame.unit * present, gain)
+    report(field, view, value, value - field.frame.unit * present)
+    field.readings.deviation[view] = field.frame.unit * abs(_still(lasting, present))
 
 
 @vectorised
@@ -187,11 +195,7 @@ def learn(field: Record, value: float) -> None:
 
 @kernel
 def reframe_days(field: Record, scale: float, shift: float) -> None:
-    state, days = field.calendar, field.diary
-    for slot in range(diary.SLOTS):
-        reframe(days.means[slot], scale, shift)
-        reframe(days.lows[slot], scale, shift)
-        reframe(days.highs[slot], scale, shift)
-    reframe(days.misses, scale, 0.0)
+    state = field.calendar
+    diary.reframe_diary(field.diary, scale, shift)
     state.excesses[:], state.misses[:], state.quick_miss, state.slow_miss = 0, 0, 0, 0
     state.count, state.total, state.low, state.high, state.page.half_hour = 0, 0, inf, -inf, 0

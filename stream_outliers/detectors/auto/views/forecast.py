@@ -5,9 +5,10 @@ import numpy as np
 from stream_outliers.arrays import Record
 from stream_outliers.detectors.auto.algebra import invert
 from stream_outliers.detectors.auto.views.table import STRIDE, View, report
-from stream_outliers.jit import inlined, kernel, kernel_with, stack_array
+from stream_outliers.detectors.neighbours.lanes import load_eight, splice, store
+from stream_outliers.jit import inlined, kernel, kernel_with, stack_array, unsigned
 
-TERMS = 8  # seven earlier values and a slow mean, each less the latest value
+TERMS = 8  # seven earlier values, oldest first, and a slow mean, each less the latest value
 
 _MEMORY = 0.99
 _SETTLED = 1024  # values, after which one stride in three is enough to learn from
@@ -41,7 +42,7 @@ def look(field: Record, value: float) -> None:
     lags, weights = state.lags, state.weights
     expected = lags[0] + weights[TERMS - 1] * (state.slow - lags[0])
     for term in range(TERMS - 1):
-        expected += weights[term] * (lags[term + 1] - lags[0])
+        expected += weights[term] * (lags[TERMS - 1 - term] - lags[0])
     far = state.far_error + field.profile.least
     # A value that stays at the middle is no surprise, whatever a spike among the last ones implies.
     moved, miss = abs(value - lags[0]) + abs(value - field.profile.middle), abs(value - expected)
@@ -79,29 +80,28 @@ def learn(field: Record, value: float) -> None:
 def _learn_terms(field: Record) -> None:
     """Add the last stride to the least-squares sums. Glitches get little weight."""
     state, values, usual_range = field.forecast, field.recent, field.profile.range
-    terms, cap = stack_array(TERMS, np.float64), _ERROR_CAP * max(state.near_error, state.far_error)
-    moments, targets = field.fit.moments, field.fit.targets
-    for row in range(TERMS):
-        targets[row] *= _MEMORY
-        for column in range(TERMS):
-            moments[row, column] *= _MEMORY
+    cap, fit = _ERROR_CAP * max(state.near_error, state.far_error), field.fit
+    terms, weighted = stack_array(_CELLS, np.float64), stack_array(_CELLS, np.float64)
+    targets = load_eight(fit.targets, 0) * _MEMORY
     for event in range(STRIDE):
-        last = values[TERMS - 1 + event]
-        for term in range(TERMS - 1):
-            terms[term] = values[TERMS - 2 + event - term] - last
-        terms[TERMS - 1] = state.slow - last
+        last, at = values[TERMS - 1 + event], event * TERMS
+        own = splice(load_eight(values, event) - last, TERMS - 1, state.slow - last)
+        store(terms, at, own)
         error = change = values[TERMS + event] - last
         size = abs(change)
         for term in range(TERMS):
-            error -= state.weights[term] * terms[term]
-            size = max(size, abs(terms[term]))
+            error -= state.weights[term] * terms[unsigned(at + term)]
+            size = max(size, abs(terms[unsigned(at + term)]))
         weight = (usual_range / size) ** 2 if size > usual_range else 1.0
         weight *= cap / abs(error) if abs(error) > cap > 0 else 1.0
-        for row in range(TERMS):
-            weighted = weight * terms[row]
-            targets[row] += weighted * change
-            for column in range(TERMS):
-                moments[row, column] += weighted * terms[column]
+        store(weighted, at, own * weight)
+        targets = targets + own * weight * change
+    store(fit.targets, 0, targets)
+    for row in range(TERMS):
+        moments = load_eight(fit.moments, row * TERMS) * _MEMORY
+        for at in range(0, _CELLS, TERMS):
+            moments = moments + load_eight(terms, at) * weighted[unsigned(at + row)]
+        store(fit.moments, row * TERMS, moments)
 
 
 @kernel

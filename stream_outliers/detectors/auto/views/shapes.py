@@ -5,7 +5,7 @@ from math import exp, sqrt
 import numpy as np
 
 from stream_outliers.arrays import Reals, Record
-from stream_outliers.detectors.auto.history import SLOW, latest
+from stream_outliers.detectors.auto.history import LENGTH, SLOW, latest, unpack
 from stream_outliers.detectors.auto.references import PLAINLY_RAISED, UNKNOWN, quick_log
 from stream_outliers.detectors.auto.views.stretches import summarise
 from stream_outliers.detectors.auto.views.table import SPANS, STRIDE, View, report
@@ -31,17 +31,21 @@ STATE = np.dtype((GRAIN, 3))
 
 
 @kernel
-def nearest_run(points: Reals, count: int, starts: int, enough: float, grain: Record) -> float:
-    """The RMS distance from the last run of `count` points to the nearest of the first `starts`.
+def nearest_run(history: Record, query: Reals, starts: int, enough: float, grain: Record) -> float:
+    """The RMS distance from a run to the nearest of the history's first `starts`.
 
     It stops at any run within `enough`, and looks first as far back as the last one was found.
     """
-    query, least = points[count - RUN :], filled(points, np.inf)
+    points, least = stack_array(LENGTH, np.float32), filled(query, np.inf)
     lanes_back = (starts + LANES - 1) // LANES
     lane = grain.lane if grain.lane < lanes_back else 0
-    for _ in range(lanes_back):
+    for tried in range(lanes_back):
         end = starts - lane * LANES
         start = max(end - LANES, 0)
+        if tried == 0:  # it is often the last
+            unpack(history, start, start + LANES + RUN, points)
+        elif tried == 1:
+            unpack(history, 0, starts + RUN, points)
         offset = load(points, start) - query[0]
         total = squares = filled(points, 0.0)
         for point in range(1, RUN):
@@ -80,7 +84,8 @@ def _compare(field: Record, history: Record, view: int) -> None:
     if history.count < 3 * RUN:
         return
     grain, summary = field.shapes[view - View.SHAPE_16.value], stack_array(2, np.float64)
-    summarise(latest(history, RUN), summary)
+    query = latest(history, RUN)
+    summarise(query, summary)
     unit, swing = field.frame.unit, field.frame.unit * summary[1]
     grain.looks = min(grain.looks + 1, 256)
     grain.swing += (swing - grain.swing) / grain.looks
@@ -90,7 +95,7 @@ def _compare(field: Record, history: Record, view: int) -> None:
     ordinary = _ORDINARY * exp(np.float64(typical)) if typical < UNKNOWN else 0.0
     enough = ordinary / (unit * gain) if unit * gain > 0 else 0.0
     starts = max(history.count - 2 * RUN + 1 - history.strange, RUN)
-    distance = nearest_run(history.points, history.count, starts, enough, grain)
+    distance = nearest_run(history, query, starts, enough, grain)
     report(field, view, unit * distance, 0.0, gain)
     _follow_strangeness(field, history, grain, view)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from stream_outliers.arrays import Reals, Record
 from stream_outliers.detectors.auto.frame import from_frame
-from stream_outliers.detectors.auto.history import COARSE, SLOW, latest
+from stream_outliers.detectors.auto.history import COARSE, LENGTH, SLOW, latest
 from stream_outliers.detectors.auto.views.table import STRIDE, View, report, report_move
 from stream_outliers.detectors.sorted_window import slide_few
 from stream_outliers.jit import inlined, kernel, kernel_with, unsigned
@@ -69,4 +69,4 @@ def end_stride(field: Record) -> None:
     if field.seen % SLOW == 0:
         _compare(field, View.STEP_256.value, latest(slow, 2304 // SLOW), 256 // SLOW)
     if field.seen % (4 * SLOW) == 0:
-        _compare(field, View.DRIFT.value, slow.points[: slow.count], 1024 // SLOW)
+        _compare(field, View.DRIFT.value, latest(slow, LENGTH), 1024 // SLOW)
