@@ -26,7 +26,7 @@ def kernel_with(**options: Any) -> Callable[[Function], Function]:
         # numba reads this setting as it decorates, and other code keeps its own.
         configured, config.CACHE_DIR = config.CACHE_DIR, str(folder)
         try:
-            return cast(Any, numba.njit)(cache=bool(folder), **defaults | options)(function)
+            return cast(Any, numba.njit)(**{"cache": bool(folder)} | defaults | options)(function)
         finally:
             config.CACHE_DIR = configured
 
@@ -35,7 +35,10 @@ def kernel_with(**options: Any) -> Callable[[Function], Function]:
 
 kernel = kernel_with()
 # For small helpers that only kernels call. They compile sooner, and cost nothing to call.
-inlined = kernel_with(forceinline=True, no_cpython_wrapper=True)
+inlined = kernel_with(forceinline=True, no_cpython_wrapper=True, cache=False)
+# Pasted into its caller as Python. For what returns a slice, which no kernel can, and for a few
+# calls of large kernels, which are compiled anew inside every function that leads to them.
+pasted = kernel_with(inline="always")
 
 
 def aligned_zeros(length: int, dtype: Any) -> Any:

@@ -4,6 +4,7 @@ numba notices a change only in a kernel's own file, so the folder is named by a 
 sources that the kernel could have been built from.
 """
 
+import gc
 import hashlib
 import logging
 import os
@@ -23,6 +24,7 @@ _PACKAGE = Path(__file__).parent
 _COMMON_SOURCES = ("jit.py", "batch.py", "records.py", "detectors")
 _ROOM_NEEDED = 64 << 20
 _UNUSED_SECONDS = 30 * 86_400
+_ALLOCATIONS_TO_COLLECT = 200_000
 
 log = logging.getLogger(__name__)
 
@@ -68,16 +70,23 @@ def cache_folder(package: str) -> Path | None:
     return folder
 
 
-class _Announcer(event.Listener):
-    announced = False
+class _Compiling(event.Listener):
+    """Says once why the start is slow. Garbage, a tenth of the wait, is collected less often."""
+
+    def __init__(self) -> None:
+        self._announced = False
+        self._thresholds: list[tuple[int, ...]] = []  # one kernel's compilation holds others'
 
     def on_start(self, started: event.Event) -> None:
-        if not self.announced and started.data["dispatcher"].__module__.startswith(_PACKAGE.name):
-            self.announced = True
-            log.info("compiling kernels for this processor; later starts skip this")
+        self._thresholds.append(gc.get_threshold())
+        if started.data["dispatcher"].__module__.startswith(_PACKAGE.name):
+            gc.set_threshold(_ALLOCATIONS_TO_COLLECT)
+            if not self._announced:
+                self._announced = True
+                log.info("compiling kernels for this processor; later starts skip this")
 
     def on_end(self, ended: event.Event) -> None:
-        pass
+        gc.set_threshold(*self._thresholds.pop())
 
 
-event.register("numba:compile", _Announcer())
+event.register("numba:compile", _Compiling())

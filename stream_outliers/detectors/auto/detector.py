@@ -80,7 +80,8 @@ def _decide(
     """A field's score, and the view that explains it."""
     case, past = field.case, field.references
     score, lead = CALM, case.lead
-    if case.excess > quick_log(others.width):  # of more fields, one must stand out further
+    is_judged = case.excess > quick_log(others.width)  # of more fields, one must stand out further
+    if is_judged:
         score = case.score
         if not (learn and score and field.seen % (2 * STRIDE)) or _has_changed(past, lead):
             score, lead = _judge(field, value, others, about, court), plainest_view(field)
@@ -98,7 +99,7 @@ def _decide(
             case.on_schedule = weekly_share(field, value)
         case.unrest = max(_UNREST_FADING * case.unrest, min(case.excess / 4, 3.0)) + 1e-9
         shifts.follow(field, value)
-    raised, view = with_gross_rule(field, value, score, lead, others.width)
+    raised, view = with_gross_rule(field, value, score, lead, others.width, is_judged)
     final, account = shifts.with_shift_rule(field, value, raised, view)
     return min(max(final, CALM), HIGHEST_SCORE), account
 

@@ -6,7 +6,13 @@ import numpy as np
 
 from stream_outliers.arrays import Reals, Record
 from stream_outliers.detectors.auto.frame import reframe
-from stream_outliers.detectors.auto.short_float import PRECISION, SHORT_FLOAT, lengthen, rescale, shorten
+from stream_outliers.detectors.auto.short_float import (
+    PRECISION,
+    SHORT_FLOAT,
+    lengthen,
+    rescale,
+    shorten,
+)
 from stream_outliers.jit import inlined, kernel, stack_array, unsigned
 
 SLOTS = 48

@@ -22,7 +22,7 @@ from stream_outliers.detectors.auto.views import (
 from stream_outliers.detectors.auto.views.table import READINGS, STRIDE, View
 from stream_outliers.detectors.neighbours.search import Search
 from stream_outliers.detectors.resolution import learn_step
-from stream_outliers.jit import inlined, kernel
+from stream_outliers.jit import inlined, kernel, pasted
 
 _GLITCH = 1.2  # ranges from the last few values, past which one is clipped for the longer views
 
@@ -164,7 +164,7 @@ def observe(field: Record, value: float, time: float, local_time: float, learn: 
     calendar.learn(field, value)
 
 
-@inlined
+@pasted
 def absorb(field: Record, value: float, sparing: bool, search: Search) -> None:
     """Make a value, now judged, part of the past. If `sparing`, the costliest views look less."""
     references.note_peaks(field.references)

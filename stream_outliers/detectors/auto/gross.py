@@ -46,7 +46,7 @@ def _gross_repeats(field: Record, value: float) -> float:
 
 @inlined
 def with_gross_rule(
-    field: Record, value: float, score: float, lead: int, width: int
+    field: Record, value: float, score: float, lead: int, width: int, is_judged: bool
 ) -> tuple[float, int]:
     """A gross value, miss of a close forecast or run of repeats alerts whatever the judge says."""
     profile, reaches = field.profile, field.case.reaches
@@ -62,7 +62,7 @@ def with_gross_rule(
         score = max(score, gross)
     for view in _SHARP_VIEWS:
         miss = _gross_miss(field.references, view, width)
-        lead = view if miss > score and not field.case.score else lead  # the judge was not asked
+        lead = view if miss > score and not is_judged else lead
         score = max(score, miss)
     repeats = _gross_repeats(field, value)
     lead = View.STUCK.value if repeats > score else lead

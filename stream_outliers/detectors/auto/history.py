@@ -6,7 +6,14 @@ from stream_outliers.arrays import Reals, Record
 from stream_outliers.detectors.auto.frame import reframe, to_frame
 from stream_outliers.detectors.auto.short_float import SHORT_FLOAT, lengthen, rescale, shorten
 from stream_outliers.detectors.auto.views.table import STRIDE
-from stream_outliers.jit import inlined, kernel, kernel_with, move_items, stack_array, unsigned
+from stream_outliers.jit import (
+    inlined,
+    kernel,
+    move_items,
+    pasted,
+    stack_array,
+    unsigned,
+)
 
 COARSE, SLOW = 4, 16  # events to a point
 LENGTH = 1024
@@ -16,8 +23,8 @@ _BLENDED = 7
 
 HISTORY = np.dtype(
     [
-        ("count", "i8"),
-        ("strange", "i8"),  # the latest points, since they took a shape that the earlier ones lack
+        ("count", "i4"),
+        ("strange", "i4"),  # the latest points, since they took a shape that the earlier ones lack
         ("firsts", "f4", LENGTH // BLOCK),  # each block's first point
         ("offsets", SHORT_FLOAT, LENGTH),  # from that, so a far level keeps its detail
     ]
@@ -34,10 +41,10 @@ def unpack(history: Record, start: int, stop: int, points: Reals) -> None:
             points[at] = first + lengthen(history.offsets[at])
 
 
-@kernel_with(inline="always")  # no kernel can return a slice
+@pasted
 def latest(history: Record, count: int) -> Reals:
     points, start = stack_array(LENGTH, np.float32), max(history.count - count, 0)
-    unpack(history, start, history.count, points)
+    unpack(history, start, np.int64(history.count), points)
     return points[start : history.count]
 
 

@@ -28,6 +28,7 @@ from stream_outliers.jit import (
     kernel,
     kernel_with,
     move_items,
+    pasted,
     single,
     stack_array,
     unsigned,
@@ -38,8 +39,8 @@ SILENT = single(-1e4)  # the logarithm of a view that has nothing to say
 UNKNOWN = single(1e4)  # and the references of one that has too short a past
 PLAINLY_RAISED = single(0.8)  # past the typical peak
 
-_WAITING = 10  # strides
-_DELAYS = np.minimum(3 + SPANS // STRIDE, _WAITING - 1).astype(np.int16)
+_WAITING = 9  # strides
+_DELAYS = np.minimum(3 + SPANS // STRIDE, _WAITING).astype(np.int16)
 _LONGEST_HOLD = 96  # strides; what is notable for longer is learned as it goes
 _READY_BLOCKS = 3
 _YOUTH = 1280  # events
@@ -56,11 +57,12 @@ _TAMED = (_OFFSETS + np.sqrt(_OFFSETS**2 + _BEND)) / 2
 
 _EACH_EVENT = ("logs", "gate", "line", "peak", "asked")
 _EACH_STRIDE = ("block_peak", "typical", "runner_up", "record", "recent", "usual", "strides")
-_HELD_BACK = ("withheld", "notable_for")
 REFERENCES = np.dtype(
     [
         ("floor", "f8", VIEWS),  # added to each deviation, so that a tiny one means nothing
-        *((name, "f4", VIEWS) for name in _EACH_EVENT + _EACH_STRIDE + _HELD_BACK),
+        *((name, "f4", VIEWS) for name in _EACH_EVENT + _EACH_STRIDE),
+        ("withheld", "f4", VIEWS),
+        ("notable_for", "u1", VIEWS),  # strides
         ("blocks", "i4"),
         ("filled", "i4"),  # strides in the block that is gathering
         ("doublings", "i4"),
@@ -164,7 +166,9 @@ def _draw(references: Record) -> None:
         for block in range(count):
             offset = ordered[unsigned(first + block), view] - unit
             kept = min(max(offset, -_TABLED), _TABLED)
-            tamed[unsigned(block)] = _TAMED[unsigned(kept + _TABLED)] + max(offset - kept, 0) / _TICKS
+            tamed[unsigned(block)] = (
+                _TAMED[unsigned(kept + _TABLED)] + max(offset - kept, 0) / _TICKS
+            )
         height = two_stage(tamed[:count], BLOCK_CUT, 0.0)[1]
         references.line[view] = from_ticks(unit) + height - _BEND / (4 * height)
         references.typical[view] = from_ticks(ordered[first + count // 2, view])
@@ -216,8 +220,8 @@ def _withhold(references: Record, due: np.ndarray, patience: int) -> None:
     for view in range(VIEWS):
         gate, peak = references.gate[view], _greater(due[view], references.withheld[view])
         notable, references.peak[view] = references.peak[view] > gate, SILENT
-        strides = references.notable_for[view] + single(1) if notable else single(0)
-        waits = (strides > 0) & (strides <= patience) & (peak > gate)
+        strides = np.int32(min(references.notable_for[view], _LONGEST_HOLD) + 1 if notable else 0)
+        waits = notable & (strides <= np.int32(patience)) & (peak > gate)
         references.notable_for[view], references.withheld[view] = strides, peak if waits else SILENT
         due[view] = min(due[view], gate) if waits else peak
 
@@ -252,18 +256,19 @@ def _delay(references: Record, stride: int, due: np.ndarray) -> None:
     """The stride's peaks begin their wait, and those that have had theirs are `due`."""
     waiting, ticks = references.waiting, stack_array(VIEWS, np.int16)
     for view in range(VIEWS):
-        ticks[view] = waiting[stride % _WAITING, view] = _to_ticks(references.peak[view])
+        ticks[view] = _to_ticks(references.peak[view])
     # A young key cannot wait as long. Its delay grows, and meanwhile a stride is learned twice.
-    references.learned = min(references.learned + 1, 4 * (_WAITING - 1))
+    references.learned = min(references.learned + 1, 4 * _WAITING)
     for delay in range(1, references.learned // 4 + 1):
         earlier, waited = waiting[(stride - delay) % _WAITING], np.int16(delay)
         for view in range(VIEWS):
             ticks[view] = choose(_DELAYS[view] >= waited, earlier[view], ticks[view])
     for view in range(VIEWS):
+        waiting[stride % _WAITING, view] = _to_ticks(references.peak[view])
         due[view] = from_ticks(ticks[view])
 
 
-@kernel
+@pasted
 def end_stride(field: Record, sparing: bool) -> None:
     references, profile, due = field.references, field.profile, stack_array(VIEWS, np.float32)
     stride = field.seen // STRIDE

@@ -7,7 +7,7 @@ from stream_outliers.detectors.auto import diary
 from stream_outliers.detectors.auto.detector import AutoDetector, new_court
 from stream_outliers.detectors.auto.field import FIELD
 from stream_outliers.detectors.auto.frame import to_frame
-from stream_outliers.detectors.auto.history import LENGTH
+from stream_outliers.detectors.auto.history import LENGTH, add, latest
 from stream_outliers.detectors.auto.judge import NET
 from stream_outliers.detectors.auto.views.table import STRIDE
 from stream_outliers.detectors.contract import Runs, blank_verdicts
@@ -65,14 +65,24 @@ def _rewrite_diary(address: int, half_hours: Ints, entries: Floats) -> None:
         diary.write(field.diary, half_hour, mean, low, high)
 
 
+@kernel
+def _put_before(history: Record, earlier: Floats) -> None:
+    later, strange = latest(history, LENGTH), history.strange
+    history.count = 0
+    for point in earlier:
+        add(history, point)
+    for point in later:
+        add(history, point)
+    history.strange = strange
+
+
 def _prepend(field: Record, history: str, earlier: Floats) -> None:
     """Put the points from before the replay in front of those that it gave."""
     count, frame = field[history]["count"], field["frame"]
     earlier = (earlier[: max(len(earlier) - count, 0)] - frame["origin"]) / (
         frame["unit"] or np.inf
     )
-    points = np.r_[earlier, field[history]["points"][:count]][-LENGTH:]
-    field[history]["points"][: len(points)], field[history]["count"] = points, len(points)
+    _put_before(field[history], earlier[max(len(earlier) + count - LENGTH, 0) :])
 
 
 def _carry_key(

@@ -6,7 +6,7 @@ from stream_outliers.arrays import Record
 from stream_outliers.detectors.auto.algebra import invert
 from stream_outliers.detectors.auto.views.table import STRIDE, View, report
 from stream_outliers.detectors.neighbours.lanes import load_eight, splice, store
-from stream_outliers.jit import inlined, kernel, kernel_with, stack_array, unsigned
+from stream_outliers.jit import inlined, kernel, kernel_with, pasted, stack_array, unsigned
 
 TERMS = 8  # seven earlier values, oldest first, and a slow mean, each less the latest value
 
@@ -125,7 +125,7 @@ def _refit(state: Record, fit: Record, seen: int) -> None:
         state.weights[row] = total / scale
 
 
-@inlined
+@pasted
 def end_stride(field: Record) -> None:
     state, profile, seen = field.forecast, field.profile, field.seen
     if seen > STRIDE:

@@ -7,7 +7,7 @@ from stream_outliers.detectors.auto.profile import SAMPLES
 from stream_outliers.detectors.auto.views.table import View, report
 from stream_outliers.detectors.neighbours.lanes import LANES, count_bits, load
 from stream_outliers.detectors.sorted_window import count_below, nearest_stretch
-from stream_outliers.jit import inlined, kernel_with, unsigned
+from stream_outliers.jit import inlined, pasted, unsigned
 
 NEIGHBOURS = 3
 COMMON = 48  # a value that is one in this many, or more, is where the field rests
@@ -15,7 +15,7 @@ COMMON = 48  # a value that is one in this many, or more, is where the field res
 STATE = np.dtype([("last", "f8"), ("run", "i4"), ("resting", "i4"), ("repeats", "f8")])
 
 
-@kernel_with(inline="always")  # no kernel can return a slice
+@pasted
 def _around(ordered: Reals, count: int, value: float) -> Reals:
     """The few on each side of a value. Bisection would wait for one load after another."""
     start = 0

@@ -126,7 +126,7 @@ def _follow_curve(
         measure(points, count, point, weights, search)
         for back in range(1, _UNSEEN + 1):
             search.squares[(head.stored - back) % POINTS] = np.finfo(np.float32).max
-        select(search, count, 1)
+        select(search, count, np.int64(1))
         for index in range(size):
             usual = from_frame(fields[index].frame, coordinate(points, search.slots[0], index))
             report(fields[index], View.CURVE.value, values[index], usual)

@@ -10,7 +10,7 @@ from stream_outliers.detectors.auto.references import PLAINLY_RAISED, UNKNOWN, q
 from stream_outliers.detectors.auto.views.stretches import summarise
 from stream_outliers.detectors.auto.views.table import SPANS, STRIDE, View, report
 from stream_outliers.detectors.neighbours.lanes import LANES, filled, lesser, load, splice, store
-from stream_outliers.jit import inlined, kernel, stack_array
+from stream_outliers.jit import inlined, kernel, pasted, stack_array
 
 RUN = 16
 _ORDINARY = 0.9  # of a typical block's peak; how much nearer than this is of no interest
@@ -45,7 +45,7 @@ def nearest_run(history: Record, query: Reals, starts: int, enough: float, grain
         if tried == 0:  # it is often the last
             unpack(history, start, start + LANES + RUN, points)
         elif tried == 1:
-            unpack(history, 0, starts + RUN, points)
+            unpack(history, np.int64(0), starts + RUN, points)
         offset = load(points, start) - query[0]
         total = squares = filled(points, 0.0)
         for point in range(1, RUN):
@@ -108,7 +108,7 @@ def _spans_gap(field: Record) -> bool:
     return profile.gap_at > 0 and field.seen - profile.gap_at < wait
 
 
-@inlined
+@pasted
 def end_stride(field: Record, sparing: bool) -> None:
     """If `sparing`, the runs that are looked at overlap less, but still cover every value."""
     if field.seen % (RUN if sparing else STRIDE) == 0:

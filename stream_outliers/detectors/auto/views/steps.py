@@ -7,7 +7,7 @@ from stream_outliers.detectors.auto.frame import from_frame
 from stream_outliers.detectors.auto.history import COARSE, LENGTH, SLOW, latest
 from stream_outliers.detectors.auto.views.table import STRIDE, View, report, report_move
 from stream_outliers.detectors.sorted_window import slide_few
-from stream_outliers.jit import inlined, kernel, kernel_with, unsigned
+from stream_outliers.jit import inlined, kernel, kernel_with, pasted, unsigned
 
 SHORT, LONG = 5, 17
 
@@ -60,7 +60,7 @@ def _compare(field: Record, view: int, points: Reals, length: int) -> None:
         report_move(field, view, now, before)
 
 
-@inlined
+@pasted
 def end_stride(field: Record) -> None:
     coarse, slow = latest(field.coarse, 320 // COARSE), field.slow
     if len(coarse) > 16 // COARSE:

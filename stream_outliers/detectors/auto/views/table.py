@@ -128,7 +128,9 @@ REASONS, SPANS, SIDES, UNBROKEN, SCALES, BY_NOVELTY, SHOWS, _COMPARED = map(
 ECHOES = SPANS + _COMPARED  # how long a fault can show in each view after it has passed
 
 # `measured` is NaN while a view has nothing to say. `deviation` is how far it is from `usual`.
-READINGS = np.dtype([(name, "f8", VIEWS) for name in ("deviation", "measured", "usual")])
+READINGS = np.dtype(
+    [("deviation", "f8", VIEWS), ("measured", "f8", OWN_VIEWS), ("usual", "f8", OWN_VIEWS)]
+)
 
 
 @inlined
