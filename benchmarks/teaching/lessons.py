@@ -7,7 +7,8 @@ import numpy as np
 
 from benchmarks.quality.series import Series, verdicts_on
 from stream_outliers.arrays import Flags, Ints
-from stream_outliers.detectors.auto.detector import AutoDetector, new_court
+from stream_outliers.detectors.auto.court import new_court
+from stream_outliers.detectors.auto.detector import AutoDetector
 from stream_outliers.detectors.auto.judge import NET
 from stream_outliers.detectors.auto.views.table import OWN_VIEWS, SPANS
 from stream_outliers.offline.accuracy import ROWS_BEFORE

@@ -231,3 +231,18 @@ def test_a_spike_on_a_daily_cycle_does_not_echo_once_its_incident_has_ended():
         values = noise(4000, seed) / 2.4 + daily_cycle(4000)
         values[2640 + 24 * seed] += 50
         only_opening(alerts_of(values, five_minutes_apart(4000)), 2640 + 24 * seed)
+
+
+def vibration(seed, rough_at):
+    """One of 32 calm fields is twice as noisy for a while."""
+    table = 50 + np.random.default_rng(seed).normal(size=(32, 3400))
+    table[0, 3000:3300] = 2 * table[0, 3000:3300] - 50
+    for number, row in enumerate(rough_at):
+        table[1 + number, row : row + 60] += 3 * np.random.default_rng(row).normal(size=60)
+    alerts = alerts_of({f"f{number}": values for number, values in enumerate(table)})
+    return any(3000 <= row < 3300 for row in opening_rows(alerts))
+
+
+def test_one_fields_mild_trouble_is_news_only_in_a_key_whose_fields_have_had_none():
+    assert sum(vibration(seed, rough_at=()) for seed in range(8)) >= 5
+    assert not any(vibration(seed, rough_at=range(800, 2800, 250)) for seed in range(8))

@@ -6,7 +6,8 @@ import pytest
 from benchmarks.quality.series import Series, verdicts_on
 from benchmarks.teaching import descent, lessons, simulate
 from stream_outliers.detectors.auto import judge
-from stream_outliers.detectors.auto.detector import AutoDetector, new_court
+from stream_outliers.detectors.auto.court import new_court
+from stream_outliers.detectors.auto.detector import AutoDetector
 from stream_outliers.detectors.auto.question import QUESTION
 from tests.auto.watching import alerts_of, only_opening, trace_of
 from tests.events import batch_of, engine_of, noise
@@ -85,12 +86,12 @@ def test_and_so_does_a_noisy_field_that_freezes_but_not_one_that_stops(deaf_judg
 
 def test_the_judge_is_asked_less_about_each_of_many_fields():
     def questions(width):
-        values, court = np.random.default_rng(0).normal(size=(2000, 32)), new_court(shipped)
+        values, court = np.random.default_rng(0).normal(size=(2000, 32)), new_court(no_nets)
         for part in np.hsplit(values, 32 // width):
             verdicts_on(Series(part.copy(), np.full(2000, np.nan), None), AutoDetector(court))
         return court.asked[0]
 
-    shipped = judge.shipped_nets()
+    no_nets = np.zeros(0, judge.NET)  # so every question is kept
     assert 0 < 4 * questions(32) < questions(1)
 
 

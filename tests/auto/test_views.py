@@ -12,6 +12,7 @@ from stream_outliers.detectors.auto.references import BLOCKS, quick_log
 from stream_outliers.detectors.auto.views.shapes import GRAIN, nearest_run
 from stream_outliers.detectors.auto.views.table import View
 from stream_outliers.detectors.contract import Runs, blank_verdicts
+from tests.auto.watching import history_of, points_of
 from tests.events import noise
 
 MONDAY = 1_801_440_000.0
@@ -60,6 +61,11 @@ def test_level():
     assert reading(field, View.ABOVE) == (values[-1], ordered[-25])
     assert reading(field, View.BELOW) == (values[-1], ordered[24])
     assert deviation(field, View.ISOLATED) == np.sort(np.abs(ordered - values[-1]))[2]
+
+
+def test_the_sample_keeps_the_latest_of_the_values_that_join_it():
+    values = np.repeat(np.random.default_rng(0).integers(0, 300, 1000), 8)
+    assert list(fields_after(values)[0]["sample"]["ordered"]) == sorted(values[::8][-256:])
 
 
 def test_repeats_count_only_at_a_value_that_the_field_does_not_rest_at():
@@ -143,18 +149,16 @@ def test_stretches(view, span, every):
 
 @pytest.mark.parametrize("count", [48, 63, 333, 1024])
 def test_nearest_run(count):
-    points = np.zeros(1024, np.float32)
-    points[:count] = 200 + noise(count, level=0).cumsum()
-    gaps = (
-        sliding_window_view(points[: count - 16].astype(float), 16) - points[count - 16 : count]
-    ).std(1)
+    history = history_of(200 + noise(count, level=0).cumsum())
+    earlier, query = np.split(points_of(history), [-16])
+    gaps = (sliding_window_view(earlier.astype(float), 16) - query).std(1)
     [grain] = np.zeros(1, GRAIN)
     for starts in len(gaps), max(len(gaps) // 2, 16):
         for lane in range(0, 70, 7):
             grain["lane"], least = lane, gaps[:starts].min()
-            assert nearest_run(points, count, starts, 0.0, grain) == pytest.approx(least, rel=1e-3)
+            assert nearest_run(history, query, starts, 0.0, grain) == pytest.approx(least, rel=1e-3)
             assert (
-                0.999 * least <= nearest_run(points, count, starts, 2 * least, grain) <= 2 * least
+                0.999 * least <= nearest_run(history, query, starts, 2 * least, grain) <= 2 * least
             )
 
 
@@ -172,6 +176,16 @@ def test_shapes_look_less_often_in_a_wide_event():
     table = np.random.default_rng(0).normal(size=(1024, 16))
     narrow, wide = (fields_after(table[:, :width])[0]["shapes"]["looks"] for width in (15, 16))
     assert list(narrow / wide) == pytest.approx([2, 4, 4], rel=0.2)
+
+
+def test_lines_are_drawn_less_often_in_a_wide_event():
+    table = np.random.default_rng(0).normal(size=(640, 16))
+
+    def drawings(width):
+        pasts = (fields_after(table[:rows, :width])[0]["references"] for rows in range(0, 641, 16))
+        return len({past["line"][View.ABOVE] for past in pasts})
+
+    assert 4 < drawings(16) < 0.6 * drawings(15)
 
 
 def test_a_strange_shape_is_no_match_for_itself_while_it_lasts():
@@ -202,6 +216,17 @@ def test_the_calendar():
         (View.UNLIKE_WEEKS_4, 1 - (2 / 3) ** 3),
     ):
         assert deviation(field, view) == pytest.approx(40 * share, abs=6), view
+
+
+@pytest.mark.parametrize("last", [-3, 0.2, 9, 30])
+@pytest.mark.parametrize("days", [2, 16])
+def test_a_value_is_compared_with_the_ranges_that_its_half_hour_has_had(days, last):
+    table = np.random.default_rng(0).normal(size=(days + 1, 48, 6))
+    table += np.random.default_rng(1).uniform(0, 10, (days + 1, 1, 1))
+    values, earlier = np.r_[table.ravel()[: days * 288 + 60], last], table[:-1, 10][-14:]
+    gaps = np.sort(np.abs(last - np.clip(last, earlier.min(axis=1), earlier.max(axis=1))))
+    found = deviation(fields_after(values, 300.0)[0], View.UNLIKE_DAYS)
+    assert found == pytest.approx(gaps[1 if days > 2 else 0], abs=0.01)
 
 
 def test_relations():
@@ -248,7 +273,7 @@ def test_a_line_is_two_stage_thresholding_over_block_peaks():
     values = noise(8 * 256 + 16)
     values[[700, 1500]] += 100
     past = fields_after(values)[0]["references"]
-    peaks = past["peaks"][: past["blocks"], View.ABOVE].astype(float)
+    peaks = past["peaks"][: past["blocks"], View.ABOVE] / 64
     assert BLOCKS // 2 <= len(peaks) <= BLOCKS
     unit, bend = np.sort(peaks)[3 * len(peaks) // 4], 4 * np.log(2) ** 2
     tamed = (peaks - unit + np.sqrt((peaks - unit) ** 2 + bend)) / 2

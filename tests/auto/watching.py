@@ -1,5 +1,7 @@
+import numba
 import numpy as np
 
+from stream_outliers.detectors.auto import history
 from tests.events import batch_of, engine_of
 
 DAY = 288
@@ -37,3 +39,21 @@ def five_minutes_apart(count):
 
 def daily_cycle(count):
     return 10 * np.sin(2 * np.pi * np.arange(count) / DAY)
+
+
+@numba.njit
+def add_points(past, points):
+    for point in points:
+        history.add(past, point)
+
+
+def history_of(points):
+    [past] = np.zeros(1, history.HISTORY)
+    add_points(past, points)
+    return past
+
+
+def points_of(past):
+    points = np.empty(history.LENGTH, np.float32)
+    history.unpack(past, 0, int(past["count"]), points)
+    return points[: past["count"]]

@@ -1,8 +1,9 @@
+import numba
 import numpy as np
 import pytest
 
 from stream_outliers import threshold
-from stream_outliers.detectors.sorted_window import kth_gap, slide
+from stream_outliers.detectors.sorted_window import kth_gap, slide, slide_few
 from stream_outliers.detectors.thresholds import make_cut, two_stage
 from stream_outliers.detectors.value_window import learn_value, window_lines, window_type
 from tests import oracles
@@ -59,6 +60,15 @@ def test_the_window_stays_sorted_in_either_precision(dtype):
         assert np.array_equal(ordered[: len(window)], window)
         k = 1 + seen % len(window)
         assert kth_gap(window, 1.05, k) == np.sort(np.abs(window.astype(float) - 1.05))[k - 1]
+
+
+@pytest.mark.parametrize("size", [1, 5, 17])
+def test_a_full_window_of_a_few_stays_sorted(size):
+    values, ring, ordered = np.r_[np.zeros(size), awkward_values()], *np.zeros((2, size))
+    compiled = numba.njit(slide_few.py_func)
+    for seen in range(size, len(values)):
+        compiled(ring, ordered, seen, values[seen])
+        assert np.array_equal(ordered, np.sort(values[: seen + 1][-size:]))
 
 
 def test_threshold_leaves_out_what_is_not_a_number():

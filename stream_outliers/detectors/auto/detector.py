@@ -1,16 +1,16 @@
 """`auto` over a batch of runs: the views measure, and the judge decides."""
 
-from math import exp, isnan, nan
-from typing import NamedTuple
+from math import isnan, nan
 
 import numpy as np
 
-from stream_outliers.arrays import Floats, Ints, Reals, Record
+from stream_outliers.arrays import Floats, Reals, Record
 from stream_outliers.detectors.auto import judge, shifts, verdict
+from stream_outliers.detectors.auto.court import CALM, HIGHEST_SCORE, Court, new_court, score_of
 from stream_outliers.detectors.auto.field import FIELD, absorb, observe
 from stream_outliers.detectors.auto.gross import with_gross_rule
 from stream_outliers.detectors.auto.lead_view import plainest_view
-from stream_outliers.detectors.auto.question import QUESTION, Others, ask, weekly_share
+from stream_outliers.detectors.auto.question import Others, weekly_share
 from stream_outliers.detectors.auto.references import quick_log, take_logs, vectorised
 from stream_outliers.detectors.auto.views import relations, stretches, together
 from stream_outliers.detectors.auto.views.table import OWN_VIEWS, STRIDE, VIEWS
@@ -18,27 +18,9 @@ from stream_outliers.detectors.contract import YOUNG_EVENTS, Detector, Runs, Ver
 from stream_outliers.detectors.neighbours.search import Search, new_search
 from stream_outliers.jit import array_at, inlined, kernel, single
 
-ODDS_TO_DOUBLE = 1.5  # the log odds by which a score doubles
 WIDE = 16  # fields, from which the costliest views look less often
-HIGHEST_SCORE = 100.0
-CALM = 0.05  # the score while no view is notable
 
 _UNREST_FADING = 1 - 1 / 32
-
-
-class Court(NamedTuple):
-    """The judge, and room for its work. Questions wrap round, so teaching can keep them all."""
-
-    nets: Reals
-    workings: Reals
-    questions: Reals
-    asked_about: Ints  # the row and field of each question
-    asked: Ints  # how many
-
-
-def new_court(nets: np.ndarray, room: int = 1) -> Court:
-    questions, about = np.empty(room, QUESTION), np.empty((room, 2), np.int64)
-    return Court(nets, np.zeros(1, judge.WORKINGS), questions, about, np.zeros(1, np.int64))
 
 
 @vectorised
@@ -50,22 +32,6 @@ def _has_changed(past: Record, lead: int) -> bool:
         higher = (level > past.gate[view]) & (level > past.asked[view] + single(0.1))
         risen |= higher & (view < OWN_VIEWS)
     return risen or past.logs[lead] < past.asked[lead] - 0.3
-
-
-@kernel
-def _judge(
-    field: Record,
-    value: float,
-    others: Others,
-    about: tuple[int, int],
-    court: Court,
-) -> float:
-    place = court.asked[0] % len(court.questions)
-    court.asked_about[place, 0], court.asked_about[place, 1] = about
-    court.asked[0] += 1
-    ask(field, value, others, court.questions[place])
-    odds = judge.mean_log_odds(court.nets, court.questions[place], court.workings[0])
-    return max(exp(odds * np.log(2) / ODDS_TO_DOUBLE), CALM)
 
 
 @inlined
@@ -84,7 +50,7 @@ def _decide(
     if is_judged:
         score = case.score
         if not (learn and score and field.seen % (2 * STRIDE)) or _has_changed(past, lead):
-            score, lead = _judge(field, value, others, about, court), plainest_view(field)
+            score, lead = score_of(field, value, others, about, learn, court), plainest_view(field)
             if learn:
                 case.score, case.lead = score, lead
                 for view in range(VIEWS):
@@ -105,15 +71,16 @@ def _decide(
 
 
 @inlined
-def _unrest_of(fields: Reals, values: Floats) -> tuple[float, float, float, float]:
-    """The fields' two greatest excesses, how often one is notable, and how often any is badly."""
-    first = second = often = badly = 0.0
+def _unrest_of(fields: Reals, values: Floats) -> tuple[float, float, float, float, float]:
+    """The fields' two greatest excesses, and what `Others` says of their past."""
+    first = second = often = badly = record = 0.0
     for column in range(len(values)):
         case = fields[column].case
         often, badly = often + case.often / len(values), badly + case.badly
+        record = max(record, fields[column].pair.record)
         if not isnan(values[column]):
             first, second = max(first, case.excess), max(second, min(first, case.excess))
-    return first, second, often, badly
+    return first, second, often, badly, record
 
 
 @kernel
@@ -125,7 +92,7 @@ def _score_runs(
         fields = array_at(runs.states[run], width, FIELD)
         for row in range(runs.starts[run], runs.starts[run + 1]):
             values, learn, first, second = runs.values[row], runs.learn[row], 0.0, 0.0
-            often = badly = 0.0
+            often = badly = record = 0.0
             for start in range(0, width if width > 1 else 0, size):
                 at, address = min(start, width - size), runs.states[run] + fields.nbytes
                 part, address = slice(at, at + size), address + start // size * group_bytes
@@ -140,7 +107,7 @@ def _score_runs(
                     field.case.sudden, field.case.excess = take_logs(field, learn)
             together.measure(fields, values, learn)
             if width > 1:
-                first, second, often, badly = _unrest_of(fields, values)
+                first, second, often, badly, record = _unrest_of(fields, values)
             verdicts.score[row] = nan
             for column in range(width):
                 field, value = fields[column], values[column]
@@ -148,7 +115,9 @@ def _score_runs(
                     verdict.abstain(verdicts, row, column)
                 else:
                     excess = second if field.case.excess == first else first
-                    others = Others(width, excess, often, max(badly - field.case.badly, 0.0))
+                    others = Others(
+                        width, excess, often, max(badly - field.case.badly, 0.0), record
+                    )
                     score, lead = _decide(field, value, others, (row, column), learn, court)
                     verdict.give(verdicts, row, column, field, value, score, lead)
                 if learn and not isnan(value):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from stream_outliers.arrays import Record
-from stream_outliers.detectors.auto import references, shifts
+from stream_outliers.detectors.auto import pair, references, shifts
 from stream_outliers.detectors.auto.diary import DIARY
 from stream_outliers.detectors.auto.frame import FRAME, is_outgrown, reframe
 from stream_outliers.detectors.auto.history import HISTORY, reframe_history, remember_stride
@@ -46,6 +46,7 @@ FIELD = np.dtype(
         ("frame", FRAME),
         ("profile", PROFILE),
         ("case", CASE),
+        ("pair", pair.STATE),
         ("shift", shifts.STATE),
         ("level", level.STATE),
         ("duty", duty.STATE),
@@ -131,6 +132,7 @@ def _end_stride(field: Record, sparing: bool, search: Search) -> None:
     stretches.end_stride(field, search)
     shapes.end_stride(field, sparing)
     _learn_habits(field, field.recent[-1])
+    pair.end_stride(field)
     references.end_stride(field, sparing)
     if field.references.filled == 0:
         for place, view in enumerate(BAND_VIEWS):

@@ -36,6 +36,7 @@ class Others(NamedTuple):
     excess: float  # the greatest
     often: float  # the share of the time for which a field is in unrest
     badly: float  # how many of them are in severe unrest, on average
+    record: float  # the highest that any field has lately scored as one of two
 
 
 @inlined

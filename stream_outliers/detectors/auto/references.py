@@ -165,10 +165,8 @@ def _draw(references: Record) -> None:
         unit = ordered[first + 3 * count // 4, view]
         for block in range(count):
             offset = ordered[unsigned(first + block), view] - unit
-            kept = min(max(offset, -_TABLED), _TABLED)
-            tamed[unsigned(block)] = (
-                _TAMED[unsigned(kept + _TABLED)] + max(offset - kept, 0) / _TICKS
-            )
+            tabled = _TAMED[unsigned(min(max(offset, -_TABLED), _TABLED) + _TABLED)]
+            tamed[unsigned(block)] = tabled + max(offset - _TABLED, 0) / _TICKS
         height = two_stage(tamed[:count], BLOCK_CUT, 0.0)[1]
         references.line[view] = from_ticks(unit) + height - _BEND / (4 * height)
         references.typical[view] = from_ticks(ordered[first + count // 2, view])

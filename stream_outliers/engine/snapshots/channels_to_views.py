@@ -4,7 +4,8 @@ import numpy as np
 
 from stream_outliers.arrays import Floats, Ints, Reals, Record
 from stream_outliers.detectors.auto import diary
-from stream_outliers.detectors.auto.detector import AutoDetector, new_court
+from stream_outliers.detectors.auto.court import new_court
+from stream_outliers.detectors.auto.detector import AutoDetector
 from stream_outliers.detectors.auto.field import FIELD
 from stream_outliers.detectors.auto.frame import to_frame
 from stream_outliers.detectors.auto.history import LENGTH, add, latest

@@ -51,3 +51,9 @@ def measure(fields: Reals, values: Floats, learn: bool) -> None:
         level = quick_log(_joint_distance(fields, values, scale) + 0.25) if learn else SILENT
         for column in range(len(values)):
             fields[column].references.logs[view] = level
+
+
+@inlined
+def is_notable(past: Record) -> bool:
+    sudden, lasting = View.TOGETHER.value, View.TOGETHER_LASTING.value
+    return past.logs[sudden] > past.gate[sudden] or past.logs[lasting] > past.gate[lasting]
