@@ -34,7 +34,9 @@ def kernel_with(**options: Any) -> Callable[[Function], Function]:
 
 
 kernel = kernel_with()
-# For small helpers that only kernels call. They compile sooner, and cost nothing to call.
+# For what only kernels call. It compiles sooner, and is cached as part of its callers.
+inner = kernel_with(no_cpython_wrapper=True, cache=False)
+# For small helpers of that kind, which then cost nothing to call.
 inlined = kernel_with(forceinline=True, no_cpython_wrapper=True, cache=False)
 # Pasted into its caller as Python. For what returns a slice, which no kernel can, and for a few
 # calls of large kernels, which are compiled anew inside every function that leads to them.
@@ -126,6 +128,9 @@ move_items: Callable[[Any, int, int, int], None] = intrinsic(_move_items)
 # choose(condition, first, second) never branches, for conditions that no processor can predict.
 choose: Callable[[Any, Any, Any], Any] = intrinsic(_choose)
 # array[unsigned(i)] skips the test for a negative index, which also stops loops from vectorising.
-unsigned = numba.uintp
+unsigned: Callable[[Any], int] = cast(Any, numba.uintp)
 # single(x) keeps arithmetic in single precision, in which twice as many numbers fit a register.
 single: Callable[[Any], float] = cast(Any, np.float32)
+# whole(x) and truth(x) give an argument the usual type; each literal or width is compiled anew.
+whole: Callable[[Any], int] = cast(Any, np.int64)
+truth: Callable[[Any], bool] = cast(Any, np.bool_)

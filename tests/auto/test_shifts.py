@@ -14,7 +14,8 @@ def machine(step, days, ramp_minutes=0):
     running = (hours % 24 >= 6) & (hours % 24 < 18) & (hours // 24 % 7 < 5)
     ramp = max(60 * ramp_minutes // step, 1)
     running = np.convolve(running, np.ones(ramp) / ramp)[: len(hours)]
-    return hours, running * noise(len(hours), 1) + 0.3 * noise(len(hours), 2, level=0)
+    hiss = noise(len(hours), 2, level=0).clip(-5, 5)  # a million draws hold one that may alert
+    return hours, running * noise(len(hours), 1) + 0.3 * hiss
 
 
 def opened_from(day, hours, values):

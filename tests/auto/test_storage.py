@@ -39,7 +39,7 @@ def test_a_burst_of_error_codes_does_not_cost_a_field_its_shapes():
     rows = np.arange(9000)
     values = np.sin(rows / 5) + noise(9000, level=0) / 100
     values[3000:3040] = 2**20
-    values[8000:8200] = np.sin(rows[8000:8200] / 8)
+    values[8000:8200] = np.sin(1600 + np.arange(200) / 2.5)
     later = [alert for alert in alerts_of(values) if alert.source.offset > 3500]
     only_opening(later, 8000, 8060)
 

@@ -29,6 +29,14 @@ def test_only_a_real_compilation_is_announced_and_damage_is_repaired(tmp_path):
     assert log_of(tmp_path) == ""
 
 
+def test_compiling_leaves_the_garbage_collector_as_it_was(tmp_path):
+    watch = "import atexit, gc, sys; gc.set_threshold(601, 7, 9)\n"
+    watch += "atexit.register(lambda: print(gc.get_threshold(), file=sys.stderr))"
+    log = log_of(tmp_path, watch)
+    assert "compiling" in log
+    assert log.endswith("(601, 7, 9)\n")
+
+
 def test_a_cache_that_cannot_be_made_is_a_warning(tmp_path):
     (tmp_path / "file").touch()
     assert log_of(tmp_path / "file" / "cache").count("cannot be cached") == 1

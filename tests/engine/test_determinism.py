@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stream_outliers.engine.engine import StateError
+from stream_outliers.engine.scoring import grouper
 from tests.events import START, batch_of, engine_of, in_pieces, noise
 
 DETECTORS = ["auto", "mad", "sd", "iqr", "knn", "lof", "dbscan"]
@@ -40,6 +41,13 @@ def test_alerts_do_not_depend_on_batch_boundaries(detector, cuts):
     whole = engine_of(detector).process(batch)
     assert len(whole) >= 2 * KEYS
     assert in_pieces(engine_of(detector), batch, cuts) == whole
+
+
+@pytest.mark.parametrize("cells", [1, 1500, 3000])
+def test_alerts_do_not_depend_on_how_a_large_batch_is_cut_up(monkeypatch, cells):
+    whole = engine_of("auto").process(fleet(0))
+    monkeypatch.setattr(grouper, "_CACHED_CELLS", cells)
+    assert engine_of("auto").process(fleet(0)) == whole
 
 
 @pytest.mark.parametrize("detector", DETECTORS)

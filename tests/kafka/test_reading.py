@@ -69,7 +69,7 @@ def test_the_state_carries_over_from_one_client_to_the_other_and_back(site):
 
 @pytest.mark.parametrize(
     ("client", "option"),
-    zip(CLIENTS, ["max.poll.interval.ms", "max_poll_interval_ms"], strict=True),
+    list(zip(CLIENTS, ["max.poll.interval.ms", "max_poll_interval_ms"], strict=True)),
 )
 def test_a_slow_detector_commits_as_it_goes_and_stops_when_asked(site, client, option):
     site.configure(kafka={"client": client, "options": {option: 10_000}})

@@ -26,7 +26,7 @@ from stream_outliers.detectors.contract import (
 )
 from stream_outliers.detectors.reasons import ENDS_BY, ENDS_BY_LEVEL, ENDS_BY_PATTERN, Reason
 from stream_outliers.detectors.sorted_window import count_below
-from stream_outliers.jit import inlined, kernel
+from stream_outliers.jit import inlined, inner
 
 BAND = 1.4  # lines, on either side of what is expected
 
@@ -98,7 +98,7 @@ def _stretch_account(field: Record, view: int) -> tuple[int, float, float]:
     return Reason.SPREAD_CHANGE.value if rises else Reason.SPREAD_FALLS.value, spread, usual_spread
 
 
-@kernel
+@inner
 def describe(
     verdicts: Verdicts, row: int, column: int, field: Record, value: float, score: float, view: int
 ) -> None:

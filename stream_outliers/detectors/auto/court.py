@@ -9,7 +9,7 @@ from stream_outliers.arrays import Ints, Reals, Record
 from stream_outliers.detectors.auto import judge, pair
 from stream_outliers.detectors.auto.question import QUESTION, Others, ask
 from stream_outliers.detectors.auto.views import together
-from stream_outliers.jit import kernel, pasted
+from stream_outliers.jit import inner, pasted
 
 ODDS_TO_DOUBLE = 1.5  # the log odds by which a score doubles
 HIGHEST_SCORE = 100.0
@@ -33,7 +33,7 @@ def new_court(nets: np.ndarray, room: int = 1) -> Court:
     return Court(nets, workings, questions, about, asked, np.empty(1, QUESTION))
 
 
-@kernel
+@inner
 def _answer(field: Record, value: float, others: Others, question: Record, court: Court) -> float:
     ask(field, value, others, question)
     odds = judge.mean_log_odds(court.nets, question, court.workings[0])

@@ -5,7 +5,7 @@ from math import isnan, nan
 import numpy as np
 
 from stream_outliers.arrays import Floats, Reals, Record
-from stream_outliers.detectors.auto import judge, shifts, verdict
+from stream_outliers.detectors.auto import excursion, judge, shifts, verdict
 from stream_outliers.detectors.auto.court import CALM, HIGHEST_SCORE, Court, new_court, score_of
 from stream_outliers.detectors.auto.field import FIELD, absorb, observe
 from stream_outliers.detectors.auto.gross import with_gross_rule
@@ -67,7 +67,7 @@ def _decide(
         shifts.follow(field, value)
     raised, view = with_gross_rule(field, value, score, lead, others.width, is_judged)
     final, account = shifts.with_shift_rule(field, value, raised, view)
-    return min(max(final, CALM), HIGHEST_SCORE), account
+    return max(excursion.faded(field, min(final, HIGHEST_SCORE)), CALM), account
 
 
 @inlined
@@ -93,6 +93,9 @@ def _score_runs(
         for row in range(runs.starts[run], runs.starts[run + 1]):
             values, learn, first, second = runs.values[row], runs.learn[row], 0.0, 0.0
             often = badly = record = 0.0
+            for column in range(width if learn else 0):
+                if not isnan(values[column]):
+                    excursion.follow(fields[column], values[column])
             for start in range(0, width if width > 1 else 0, size):
                 at, address = min(start, width - size), runs.states[run] + fields.nbytes
                 part, address = slice(at, at + size), address + start // size * group_bytes
@@ -100,17 +103,20 @@ def _score_runs(
             for column in range(width):
                 field, value = fields[column], values[column]
                 if not isnan(value) and (learn or field.seen):
-                    observe(field, value, runs.times[row], runs.local_times[row], learn)
+                    learns = excursion.learns(field, learn)
+                    observe(field, value, runs.times[row], runs.local_times[row], learns)
             for column in range(width):  # a pass of its own, as vector loads wait for fresh stores
                 field = fields[column]
                 if not isnan(values[column]) and (learn or field.seen):
-                    field.case.sudden, field.case.excess = take_logs(field, learn)
+                    learns = excursion.learns(field, learn)
+                    field.case.sudden, field.case.excess = take_logs(field, learns)
             together.measure(fields, values, learn)
             if width > 1:
                 first, second, often, badly, record = _unrest_of(fields, values)
             verdicts.score[row] = nan
             for column in range(width):
                 field, value = fields[column], values[column]
+                learns = excursion.learns(field, learn)
                 if isnan(value) or field.seen < YOUNG_EVENTS:
                     verdict.abstain(verdicts, row, column)
                 else:
@@ -118,9 +124,9 @@ def _score_runs(
                     others = Others(
                         width, excess, often, max(badly - field.case.badly, 0.0), record
                     )
-                    score, lead = _decide(field, value, others, (row, column), learn, court)
+                    score, lead = _decide(field, value, others, (row, column), learns, court)
                     verdict.give(verdicts, row, column, field, value, score, lead)
-                if learn and not isnan(value):
+                if learns and not isnan(value):
                     absorb(field, value, width >= WIDE, search)
 
 

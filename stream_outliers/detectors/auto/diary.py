@@ -13,7 +13,7 @@ from stream_outliers.detectors.auto.short_float import (
     rescale,
     shorten,
 )
-from stream_outliers.jit import inlined, kernel, stack_array, unsigned
+from stream_outliers.jit import inlined, inner, stack_array, unsigned
 
 SLOTS = 48
 SLOT_SECONDS = 86_400 / SLOTS
@@ -57,7 +57,7 @@ def _place(half_hour: int, kept: int) -> tuple[int, int]:
     return since % unsigned(SLOTS), since // unsigned(SLOTS) % unsigned(kept)
 
 
-@kernel
+@inner
 def write(diary: Record, half_hour: int, mean: float, low: float, high: float) -> None:
     ahead = half_hour - diary.latest
     if abs(ahead) >= SLOTS * KEPT_MEANS or diary.latest == 0:
@@ -71,7 +71,7 @@ def write(diary: Record, half_hour: int, mean: float, low: float, high: float) -
     diary.latest = diary.latest if -SLOTS < ahead <= 0 else half_hour  # a clock may be set back
 
 
-@kernel
+@inner
 def score_guesses(diary: Record, page: Record, mean: float) -> None:
     """Note how well a page foretold its half-hour. A new guess starts a little behind."""
     for guess in range(_GUESSES):
@@ -83,7 +83,7 @@ def score_guesses(diary: Record, page: Record, mean: float) -> None:
             diary.misses[guess] += miss / diary.tries[guess]
 
 
-@kernel
+@inner
 def _median(values: Reals) -> float:
     ordered, count = stack_array(DAYS, np.float32), 0
     for value in values:
@@ -103,7 +103,7 @@ def mean_at(diary: Record, half_hour: int) -> float:
     return diary.means[_place(half_hour, KEPT_MEANS)]
 
 
-@kernel
+@inner
 def _slope(diary: Record, half_hour: int) -> float:
     """The gentler of the usual changes into and out of a half-hour, so that a step has none."""
     into = out = days = 0.0
@@ -119,7 +119,7 @@ def _slope(diary: Record, half_hour: int) -> float:
     return (into if abs(into) < abs(out) else out) / days if into * out > 0 else 0.0
 
 
-@kernel
+@inner
 def turn_to(diary: Record, page: Record, half_hour: int, sloped: bool) -> None:
     page.half_hour, page.days, page.weeks = half_hour, 0, 0
     for place in range(DAYS + WEEKS):

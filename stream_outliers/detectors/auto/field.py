@@ -3,7 +3,7 @@
 import numpy as np
 
 from stream_outliers.arrays import Record
-from stream_outliers.detectors.auto import pair, references, shifts
+from stream_outliers.detectors.auto import excursion, pair, references, shifts
 from stream_outliers.detectors.auto.diary import DIARY
 from stream_outliers.detectors.auto.frame import FRAME, is_outgrown, reframe
 from stream_outliers.detectors.auto.history import HISTORY, reframe_history, remember_stride
@@ -22,7 +22,7 @@ from stream_outliers.detectors.auto.views import (
 from stream_outliers.detectors.auto.views.table import READINGS, STRIDE, View
 from stream_outliers.detectors.neighbours.search import Search
 from stream_outliers.detectors.resolution import learn_step
-from stream_outliers.jit import inlined, kernel, pasted
+from stream_outliers.jit import inlined, inner, pasted
 
 _GLITCH = 1.2  # ranges from the last few values, past which one is clipped for the longer views
 
@@ -46,6 +46,7 @@ FIELD = np.dtype(
         ("frame", FRAME),
         ("profile", PROFILE),
         ("case", CASE),
+        ("excursion", excursion.STATE),
         ("pair", pair.STATE),
         ("shift", shifts.STATE),
         ("level", level.STATE),
@@ -72,7 +73,7 @@ FIELD = np.dtype(
 )
 
 
-@kernel
+@inner
 def _start(field: Record, value: float) -> None:
     field.frame.origin = field.forecast.slow = value
     field.profile.lower = field.profile.middle = field.profile.upper = value
@@ -81,7 +82,7 @@ def _start(field: Record, value: float) -> None:
     references.start(field.references)
 
 
-@kernel
+@inner
 def _refresh_frame(field: Record) -> None:
     frame, median, size = field.frame, field.profile.middle, field.profile.range
     scale, shift = frame.unit / size, (frame.origin - median) / size
@@ -116,7 +117,7 @@ def _learn_habits(field: Record, value: float) -> None:
     case.earlier_unrest, case.last_unrest = case.last_unrest, case.unrest
 
 
-@kernel
+@inner
 def _end_stride(field: Record, sparing: bool, search: Search) -> None:
     profile = field.profile
     learn_values(profile, field.sample, field.recent[STRIDE:], field.seen)

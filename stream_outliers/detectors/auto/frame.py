@@ -3,7 +3,7 @@
 import numpy as np
 
 from stream_outliers.arrays import Reals, Record
-from stream_outliers.jit import inlined, kernel
+from stream_outliers.jit import inlined, inner
 
 # The unit is 0 until the field first moves.
 FRAME = np.dtype([("origin", "f8"), ("unit", "f8"), ("changes", "i8")])
@@ -31,7 +31,7 @@ def is_outgrown(frame: Record, middle: float, size: float) -> bool:
     return size > 0 and not (fits and abs(middle - frame.origin) < _SLACK * size)
 
 
-@kernel
+@inner
 def reframe(history: Reals, scale: float, shift: float) -> None:
     for index in range(len(history)):
         if not np.isnan(history[index]):

@@ -8,11 +8,13 @@ from stream_outliers.detectors.auto.short_float import SHORT_FLOAT, lengthen, re
 from stream_outliers.detectors.auto.views.table import STRIDE
 from stream_outliers.jit import (
     inlined,
+    inner,
     kernel,
     move_items,
     pasted,
     stack_array,
     unsigned,
+    whole,
 )
 
 COARSE, SLOW = 4, 16  # events to a point
@@ -44,11 +46,11 @@ def unpack(history: Record, start: int, stop: int, points: Reals) -> None:
 @pasted
 def latest(history: Record, count: int) -> Reals:
     points, start = stack_array(LENGTH, np.float32), max(history.count - count, 0)
-    unpack(history, start, np.int64(history.count), points)
+    unpack(history, start, whole(history.count), points)
     return points[start : history.count]
 
 
-@kernel
+@inner
 def _make_room(history: Record) -> None:
     """A lasting fault makes room among its own points, or it would become all that is known."""
     first = LENGTH - _NEWEST - BLOCK if history.strange >= _NEWEST + BLOCK else 0

@@ -11,7 +11,7 @@ from stream_outliers.detectors.auto.views.table import (
     View,
 )
 from stream_outliers.detectors.reasons import Reason
-from stream_outliers.jit import inlined, kernel
+from stream_outliers.jit import inlined, inner
 
 LASTING = 7  # events
 REGULAR = 0.75  # a schedule says something if its error is under this share of the middle's
@@ -53,7 +53,7 @@ def _misleads(field: Record, view: int) -> bool:
     return _OF_CALENDAR[view] and not case.schedule_error < REGULAR * case.stray
 
 
-@kernel
+@inner
 def plainest_view(field: Record) -> int:
     lead, best, past = View.ABOVE.value, -inf, field.references
     for view in range(OWN_VIEWS):

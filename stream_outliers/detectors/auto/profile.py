@@ -5,7 +5,7 @@ import numpy as np
 from stream_outliers.arrays import Floats, Record
 from stream_outliers.detectors.resolution import RESOLUTION, ROUNDING
 from stream_outliers.detectors.sorted_window import replace
-from stream_outliers.jit import inlined, kernel, unsigned
+from stream_outliers.jit import inlined, inner, unsigned, whole
 
 SAMPLES = 256
 _THINNING = 8  # once the sample is full, one value in this many joins it
@@ -56,7 +56,7 @@ def follows_gap(profile: Record, time: float, local_time: float, seen: int) -> b
     return False
 
 
-@kernel
+@inner
 def _likely_step(size: float) -> float:
     """A field that hardly ever moves has shown no resolution, but its last digit hints at it."""
     digit = 1.0
@@ -69,14 +69,14 @@ def _likely_step(size: float) -> float:
 def _take(sample: Record, taken: int, value: float) -> None:
     slot, places = taken % SAMPLES, sample.places
     free = np.uint8(taken if taken < SAMPLES else places[slot])
-    place = np.uint8(replace(sample.ordered, min(taken, SAMPLES), np.int64(free), value))
+    place = np.uint8(replace(sample.ordered, min(taken, SAMPLES), whole(free), value))
     for other in range(SAMPLES):
         closed_up = np.uint8(places[other] - (places[other] > free))
         places[other] = closed_up + (closed_up >= place)
     places[slot] = place
 
 
-@kernel
+@inner
 def learn_values(profile: Record, sample: Record, values: Floats, seen: int) -> None:
     """Take in the latest values, which bring the count to `seen`."""
     thinning = 1 if profile.taken < SAMPLES else _THINNING

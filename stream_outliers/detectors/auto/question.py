@@ -15,7 +15,7 @@ from stream_outliers.detectors.auto.references import (
     vectorised,
 )
 from stream_outliers.detectors.auto.views.table import OWN_VIEWS, SCALES, VIEWS, View
-from stream_outliers.jit import address_of, array_at, inlined, kernel, single, stack_array
+from stream_outliers.jit import address_of, array_at, inlined, inner, single, stack_array
 
 # Logarithms of a deviation's ratio to each of these, and lastly of the length of the view's past.
 MEASURES = ("typical", "line", "runner_up", "record", "recent", "usual", "range", "experience")
@@ -112,7 +112,7 @@ def weekly_share(field: Record, value: float) -> float:
     return _explained(field.calendar.nearest_week, stray)
 
 
-@kernel
+@inner
 def ask(field: Record, value: float, others: Others, question: Record) -> None:
     _measure(field, question)
     profile, case, deviations = field.profile, field.case, field.readings.deviation

@@ -25,7 +25,7 @@ from stream_outliers.jit import (
     array_at,
     choose,
     inlined,
-    kernel,
+    inner,
     kernel_with,
     move_items,
     pasted,
@@ -92,7 +92,7 @@ def _greater(first: float, second: float) -> float:
 
 
 @inlined
-def _to_ticks(level: float) -> int:
+def _to_ticks(level: float) -> np.int16:
     """Rounded up, so that a peak that comes again does not pass itself."""
     return np.int16(np.int32(np.ceil(_greater(level * _TICKS, single(_SILENT_TICKS)))))
 
@@ -102,7 +102,7 @@ def from_ticks(ticks: int) -> float:
     return SILENT if ticks == _SILENT_TICKS else single(ticks) / _TICKS
 
 
-@kernel
+@inner
 def start(references: Record) -> None:
     for name in (references.gate, references.line, references.typical):
         name[:] = UNKNOWN
@@ -149,7 +149,7 @@ def _sort_peaks(references: Record, ordered: np.ndarray) -> None:
                 ordered[block, view] = upper if lower < upper else lower
 
 
-@kernel
+@inner
 def _draw(references: Record) -> None:
     room, tamed = stack_array(_CELLS, np.int16), stack_array(BLOCKS, np.float64)
     ordered, end = array_at(address_of(room), (BLOCKS, VIEWS), np.int16), references.blocks
@@ -186,7 +186,7 @@ def _forget_youth(references: Record, seen: int) -> None:
             )
 
 
-@kernel
+@inner
 def _close_block(references: Record, interval: float, seen: int, sparing: bool) -> None:
     peaks, length = references.peaks, STRIDE << references.doublings
     if references.blocks == BLOCKS:

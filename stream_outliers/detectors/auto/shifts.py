@@ -12,7 +12,7 @@ from stream_outliers.detectors.auto.frame import from_frame, to_frame
 from stream_outliers.detectors.auto.references import reach
 from stream_outliers.detectors.auto.short_float import PRECISION
 from stream_outliers.detectors.auto.views.table import View
-from stream_outliers.jit import inlined, kernel
+from stream_outliers.jit import inlined, inner
 
 _FAST = 130.0  # seconds between events; at a slower pace the usual values span a weekend
 _FAR = 3.0  # times the width of the usual values
@@ -34,7 +34,7 @@ STATE = np.dtype(
 )
 
 
-@kernel
+@inner
 def _due_level(field: Record, value: float, width: float) -> float:
     """A far level on the value's side at which it has twice spent the coming half-hour, or NaN."""
     page, middle, total, matches = field.calendar.page, field.profile.middle, 0.0, 0
@@ -68,7 +68,7 @@ def follow(field: Record, value: float) -> None:
     state.amiss = state.amiss + profile.interval if height > 0 and state.height > 1 else 0
 
 
-@kernel
+@inner
 def _has_rested_at(field: Record, value: float) -> bool:
     """Was it the lowest or the highest value of this half-hour on some earlier day?"""
     page, framed = field.calendar.page, to_frame(field.frame, value)
@@ -80,7 +80,7 @@ def _has_rested_at(field: Record, value: float) -> bool:
     return False
 
 
-@kernel
+@inner
 def _is_in_order(field: Record, value: float, view: int) -> bool:
     """Is the value usual for its time, or only the change come a few minutes early?"""
     state, profile = field.shift, field.profile

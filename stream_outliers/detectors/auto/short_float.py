@@ -5,7 +5,7 @@ The standard half would overflow at 65,504, which a sensor's error code exceeds.
 
 import numpy as np
 
-from stream_outliers.jit import inlined, kernel, single
+from stream_outliers.jit import inlined, inner, single
 
 SHORT_FLOAT = "i2"
 PRECISION = 2.0**-10  # of a number's size
@@ -15,7 +15,7 @@ _SMALLEST, _LARGEST = 2.0**-30, 2.0**32
 
 
 @inlined
-def shorten(number: float) -> int:
+def shorten(number: float) -> np.integer:
     size = min(abs(number), _LARGEST) if abs(number) >= _SMALLEST else 0.0
     bits = np.float32(single(size) / _BIAS).view(np.int32)
     return (bits + 0x2000 >> 14) - 0x8000 * (number < 0)
@@ -23,10 +23,10 @@ def shorten(number: float) -> int:
 
 @inlined
 def lengthen(short: int) -> float:
-    return np.int32(np.int32(short) << 14 & -0x60000001).view(np.float32) * _BIAS
+    return single(np.int32(np.int32(short) << 14 & -0x60000001).view(np.float32)) * _BIAS
 
 
-@kernel
+@inner
 def rescale(shorts: np.ndarray, scale: float) -> None:
     for index in range(len(shorts)):
         shorts[index] = shorten(lengthen(shorts[index]) * scale)

@@ -33,7 +33,7 @@ from stream_outliers.detectors.reasons import (
     SHOWN_BY,
     Reason,
 )
-from stream_outliers.jit import inlined, kernel
+from stream_outliers.jit import inlined, inner
 
 FAULT = np.dtype(
     [
@@ -74,7 +74,7 @@ _AT_REST = 0.2  # of the way from the rest to the usual level
 _ABOUT_LEVEL, _BOTH_SPREADS = (ENDS_BY_LEVEL, ENDS_BY_FLAGS), ROUGHER | CALMER
 
 
-@kernel
+@inner
 def note_cause(fault: Record, verdicts: Verdicts, row: int) -> None:
     field, cause = verdicts.blame[row].argmax(), verdicts.reason[row]
     measured, low, high = verdicts.detail[row, 0], verdicts.detail[row, 1], verdicts.detail[row, 2]
@@ -96,7 +96,7 @@ def note_cause(fault: Record, verdicts: Verdicts, row: int) -> None:
     fault.samples, fault.calm, fault.held, fault.undone = 0, 0, nan, False
 
 
-@kernel
+@inner
 def _offsets(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> tuple[float, float]:
     """The event's offset, and that which the fault would give here if it scales with the load."""
     steady = verdicts.steady[row, fault.field, fault.model]
@@ -118,7 +118,7 @@ def is_mean_back(fault: Record) -> bool:
     return _is_near(fault, fault.mean, fault.faulty_mean)
 
 
-@kernel
+@inner
 def _level_is_back(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> float:
     """1 if so and 0 if not. NaN if the field is at rest, or could not have shown the fault."""
     (offset, scaled), load = _offsets(fault, runs, verdicts, row), fault.usual - fault.rest
@@ -157,7 +157,7 @@ def _has_stopped_wavering(fault: Record, condition: int) -> float:
     return nan if condition & AT_REST else 1.0
 
 
-@kernel
+@inner
 def note_flag(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> None:
     """Take in a flagged event that belongs to the fault."""
     value, blame = runs.values[row, fault.field], verdicts.blame[row]
@@ -174,7 +174,7 @@ def note_flag(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> None:
     fault.held, fault.calm = value, 0
 
 
-@kernel
+@inner
 def note_calm(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
     """Take in any other event. Returns whether it shows that the fault goes on."""
     value, ends_by = runs.values[row, fault.field], ENDS_BY[fault.cause]
@@ -242,7 +242,7 @@ def is_in_itself(verdicts: Verdicts, row: int) -> bool:
     return shows or verdicts.span[row] <= BRIEF or is_plain_fact(reason)
 
 
-@kernel
+@inner
 def is_over(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
     """As far as this one event shows."""
     if fault.cause == Reason.LIMIT.value:
@@ -264,7 +264,7 @@ def is_step(reason: int) -> bool:
     return reason == Reason.LEVEL_SHIFT.value or reason == Reason.STEP_HOME.value
 
 
-@kernel
+@inner
 def overshoots(fault: Record, verdicts: Verdicts, row: int) -> bool:
     """After a broken limit: is the value extreme the other way, beside usual ones within it?"""
     if fault.cause != Reason.LIMIT.value or verdicts.blame[row].argmax() != fault.field:
@@ -275,7 +275,7 @@ def overshoots(fault: Record, verdicts: Verdicts, row: int) -> bool:
     return verdicts.reason[row] == Reason.EXTREME.value and is_sound and is_opposite
 
 
-@kernel
+@inner
 def is_way_home(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
     """Is an event flagged only because the detector had come to expect the fault?"""
     reason = verdicts.reason[row]
@@ -303,7 +303,7 @@ def follows_home(fault: Record, verdicts: Verdicts, row: int) -> bool:
     )
 
 
-@kernel
+@inner
 def is_returning(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
     """The way back from a fault is as sudden as the way there, but makes nothing worse."""
     if ENDS_BY[fault.cause] != ENDS_BY_LEVEL or verdicts.blame[row].argmax() != fault.field:
@@ -359,7 +359,7 @@ def is_settling(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool
     return is_own and alike and _is_as_it_ended(fault, runs, verdicts, row)
 
 
-@kernel
+@inner
 def _is_as_it_ended(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
     """Is the field's value back home if the fault was undone, and else at its new baseline?"""
     offset = _offsets(fault, runs, verdicts, row)[0]

@@ -35,7 +35,7 @@ from stream_outliers.engine.incidents.places import (
     take_place,
     vacate,
 )
-from stream_outliers.jit import array_at, inlined, kernel
+from stream_outliers.jit import array_at, inlined, inner, kernel
 
 
 class Change(IntEnum):
@@ -173,7 +173,7 @@ def _has_news(
     return True
 
 
-@kernel
+@inner
 def _ending(state: Record, incident: Record, settle: bool) -> int:
     fault, patience = incident.fault, _patience(state)
     if state.seen - incident.last_flagged <= patience:
@@ -379,7 +379,7 @@ def _tidy(state: Record, change: int, place: int) -> None:
             vacate(state, place)
 
 
-@kernel
+@inner
 def _end(state: Record, place: int, change: int) -> None:
     ended = state.each[place]
     fault = ended.fault

@@ -8,7 +8,7 @@ from stream_outliers.detectors.reasons import Reason
 from stream_outliers.engine.incidents import fault as faults
 from stream_outliers.engine.incidents.passing import pass_verdict, reason_for
 from stream_outliers.engine.incidents.places import COLLECTIVE_FLAGS, make_room, take_place
-from stream_outliers.jit import inlined, kernel
+from stream_outliers.jit import inlined, inner
 
 SHARED_ECHO = 96  # the longest stretch in which one field's fault can show in another
 
@@ -18,7 +18,7 @@ def is_part_of(part: Record, incident: Record) -> bool:
     return part.is_part and part.opened == incident.opened
 
 
-@kernel
+@inner
 def whole(state: Record, place: int) -> int:
     """The place of the incident that a place belongs to."""
     for other in range(place):
@@ -40,7 +40,7 @@ def _has_failed_too(incident: Record, runs: Runs, verdicts: Verdicts, row: int) 
     return faults.is_in_itself(verdicts, row) and not may_follow
 
 
-@kernel
+@inner
 def _join(state: Record, place: int, runs: Runs, verdicts: Verdicts, row: int) -> int:
     """Follow the most blamed field, and tell of it unless it was blamed from the start.
 

@@ -8,7 +8,7 @@ from stream_outliers.detectors.reasons import KIND_OF_REASON
 from stream_outliers.engine.incidents import fault as faults
 from stream_outliers.engine.incidents.course import COURSE, follow_course
 from stream_outliers.engine.incidents.fault import FAULT
-from stream_outliers.jit import array_at, kernel, move_items
+from stream_outliers.jit import array_at, inner, move_items
 
 MOST_OPEN = 3
 COLLECTIVE_FLAGS = 8
@@ -50,7 +50,7 @@ INCIDENTS = np.dtype(
 )
 
 
-@kernel
+@inner
 def take_place(state: Record, runs: Runs, verdicts: Verdicts, row: int) -> None:
     incident = state.each[state.count]
     state.count += 1
@@ -64,7 +64,7 @@ def take_place(state: Record, runs: Runs, verdicts: Verdicts, row: int) -> None:
     follow_course(incident.course, runs, verdicts, row, True, True, 0.0)
 
 
-@kernel
+@inner
 def vacate(state: Record, place: int) -> None:
     move_items(
         array_at(state.each.ctypes.data, MOST_OPEN, INCIDENT),
@@ -75,7 +75,7 @@ def vacate(state: Record, place: int) -> None:
     state.count -= 1
 
 
-@kernel
+@inner
 def make_room(state: Record, of_parts: bool) -> bool:
     for place in range(MOST_OPEN):
         spare = state.each[place]

@@ -19,7 +19,16 @@ from stream_outliers.detectors.neighbours.lanes import (
     load_few,
     store,
 )
-from stream_outliers.jit import address_of, array_at, choose, inlined, kernel, single, stack_array
+from stream_outliers.jit import (
+    address_of,
+    array_at,
+    choose,
+    inlined,
+    inner,
+    single,
+    stack_array,
+    truth,
+)
 
 # Framed, like the diary.
 STATE = np.dtype(
@@ -78,14 +87,14 @@ def _nearest_days(page: Record, framed: float, start: int, days: Ints) -> tuple[
     return _outside(page, first & _DAY_BITS, framed), _outside(page, second & _DAY_BITS, framed)
 
 
-@kernel
+@inner
 def _turn(field: Record, half_hour: int, learn: bool) -> None:
     state = field.calendar
     if learn and half_hour != state.half_hour:
         if state.count:
             mean = state.total / state.count
             if state.page.half_hour != state.half_hour:  # a row that was not learned turned it
-                diary.turn_to(field.diary, state.page, state.half_hour, np.bool_(False))
+                diary.turn_to(field.diary, state.page, state.half_hour, truth(False))
             diary.score_guesses(field.diary, state.page, mean)
             diary.write(field.diary, state.half_hour, mean, state.low, state.high)
         state.half_hour, state.count, state.total, state.low, state.high = (
@@ -193,7 +202,7 @@ def learn(field: Record, value: float) -> None:
         _report_lasting(field, View.UNLIKE_WEEKS_4.value, value, gap, present)
 
 
-@kernel
+@inner
 def reframe_days(field: Record, scale: float, shift: float) -> None:
     state = field.calendar
     diary.reframe_diary(field.diary, scale, shift)

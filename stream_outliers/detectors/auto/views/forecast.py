@@ -6,7 +6,7 @@ from stream_outliers.arrays import Record
 from stream_outliers.detectors.auto.algebra import invert
 from stream_outliers.detectors.auto.views.table import STRIDE, View, report
 from stream_outliers.detectors.neighbours.lanes import load_eight, splice, store
-from stream_outliers.jit import inlined, kernel, kernel_with, pasted, stack_array, unsigned
+from stream_outliers.jit import inlined, inner, kernel_with, pasted, stack_array, unsigned
 
 TERMS = 8  # seven earlier values, oldest first, and a slow mean, each less the latest value
 
@@ -104,7 +104,7 @@ def _learn_terms(field: Record) -> None:
         store(fit.moments, row * TERMS, moments)
 
 
-@kernel
+@inner
 def _refit(state: Record, fit: Record, seen: int) -> None:
     """Solve for the weights, with a ridge that fades as evidence grows."""
     scale = 0.0

@@ -22,7 +22,7 @@ from stream_outliers.detectors.neighbours.search import (
     put_point,
     select,
 )
-from stream_outliers.jit import array_at, kernel, kernel_with, stack_array, unsigned
+from stream_outliers.jit import array_at, inner, kernel_with, stack_array, unsigned, whole
 from stream_outliers.records import NOTHING, record_type
 
 GROUP = 40
@@ -71,7 +71,7 @@ def _dot(first: Floats, second: Floats) -> float:
     return total
 
 
-@kernel
+@inner
 def _refit(coefficients: Reals, covariances: Reals, seen: int) -> None:
     size = len(covariances)
     scales, inverse = stack_array(GROUP, np.float64), stack_array(_CELLS, np.float64)
@@ -89,7 +89,7 @@ def _refit(coefficients: Reals, covariances: Reals, seen: int) -> None:
             coefficients[row, column] = cell / own if own else 0.0
 
 
-@kernel
+@inner
 def _learn(fields: Reals, values: Floats, means: Floats, covariances: Reals, rate: float) -> None:
     deviations = stack_array(GROUP, np.float64)
     for row in range(len(values)):
@@ -107,7 +107,7 @@ def _learn(fields: Reals, values: Floats, means: Floats, covariances: Reals, rat
             cells[at] += rate * (deviation * deviations[at] - cells[at])
 
 
-@kernel
+@inner
 def _follow_curve(
     head: Record, points: Reals, fields: Reals, values: Floats, search: Search
 ) -> None:
@@ -126,7 +126,7 @@ def _follow_curve(
         measure(points, count, point, weights, search)
         for back in range(1, _UNSEEN + 1):
             search.squares[(head.stored - back) % POINTS] = np.finfo(np.float32).max
-        select(search, count, np.int64(1))
+        select(search, count, whole(1))
         for index in range(size):
             usual = from_frame(fields[index].frame, coordinate(points, search.slots[0], index))
             report(fields[index], View.CURVE.value, values[index], usual)
@@ -135,16 +135,18 @@ def _follow_curve(
         head.stored += 1
 
 
-@kernel
+@inner
 def relate(
-    address: int, fields: Reals, values: Floats, skip: int, learn: bool, search: Search
+    address: int, fields: Reals, event: Floats, skip: int, learn: bool, search: Search
 ) -> None:
     """Report on a group's event and learn it. Its first `skip` fields are the last group's."""
-    size, head = len(values), array_at(address, 1, _HEAD)[0]
+    size, head = len(event), array_at(address, 1, _HEAD)[0]
     means = array_at(address + _HEAD_BYTES, size, np.float64)
     matrices = array_at(address + _HEAD_BYTES + 8 * size, (2, size, size), np.float64)
     deviations, complete, broken = stack_array(GROUP, np.float64)[:size], True, False
+    values = stack_array(GROUP, np.float64)[:size]
     for index in range(size):
+        values[index] = np.nan if fields[index].excursion.is_set_aside else event[index]
         deviations[index] = 0.0 if isnan(values[index]) else values[index] - means[index]
         complete &= not isnan(values[index])
     for index in range(skip, size):

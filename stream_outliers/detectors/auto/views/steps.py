@@ -7,7 +7,7 @@ from stream_outliers.detectors.auto.frame import from_frame
 from stream_outliers.detectors.auto.history import COARSE, LENGTH, SLOW, latest
 from stream_outliers.detectors.auto.views.table import STRIDE, View, report, report_move
 from stream_outliers.detectors.sorted_window import slide_few
-from stream_outliers.jit import inlined, kernel, kernel_with, pasted, unsigned
+from stream_outliers.jit import inlined, inner, kernel_with, pasted, unsigned
 
 SHORT, LONG = 5, 17
 
@@ -21,7 +21,7 @@ STATE = np.dtype(
 )
 
 
-@kernel
+@inner
 def restart(field: Record, value: float) -> None:
     state = field.steps
     state.short[:], state.long[:], state.medians[:], state.before = value, value, value, value

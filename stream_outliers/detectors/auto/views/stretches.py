@@ -16,7 +16,7 @@ from stream_outliers.detectors.neighbours.search import (
     put_point,
     select,
 )
-from stream_outliers.jit import kernel, kernel_with, pasted, single, stack_array, unsigned
+from stream_outliers.jit import inner, kernel_with, pasted, single, stack_array, unsigned, whole
 
 STRETCHES = 256
 SHORT, LONG = 16, 64
@@ -40,7 +40,7 @@ def summarise(stretch: Reals, summary: Reals) -> None:
     summary[0], summary[1] = stretch[0] + mean, sqrt(max(squares / len(stretch) - mean * mean, 0))
 
 
-@kernel
+@inner
 def _compare(field: Record, state: Record, view: int, span: int, search: Search) -> None:
     points, summary = latest(field.fine, 2 * span), stack_array(2, np.float64)
     if len(points) < 2 * span:
@@ -55,7 +55,7 @@ def _compare(field: Record, state: Record, view: int, span: int, search: Search)
     weights[0] = weights[1] = 1.0
     summarise(points[span:], summary)
     measure(state.points, count, summary, weights, search)
-    select(search, count, np.int64(2))
+    select(search, count, whole(2))
     state.latest[0], state.latest[1] = (
         from_frame(field.frame, summary[0]),
         field.frame.unit * summary[1],
@@ -63,7 +63,7 @@ def _compare(field: Record, state: Record, view: int, span: int, search: Search)
     report(field, view, field.frame.unit * search.gaps[1], 0.0)
 
 
-@kernel
+@inner
 def usual_beside(field: Record, state: Record, axis: int) -> float:
     """The usual mean or spread: that of the stretches on the side of the last where most are."""
     frame, count = field.frame, min(state.stored, STRETCHES)
@@ -79,6 +79,6 @@ def usual_beside(field: Record, state: Record, axis: int) -> float:
 @pasted
 def end_stride(field: Record, search: Search) -> None:
     # Literal arguments would have it compiled twice.
-    _compare(field, field.short_stretches, View.STRETCH_16.value, np.int64(SHORT), search)
+    _compare(field, field.short_stretches, View.STRETCH_16.value, whole(SHORT), search)
     if field.seen % (LONG // 2) == 0:
-        _compare(field, field.long_stretches, View.STRETCH_64.value, np.int64(LONG), search)
+        _compare(field, field.long_stretches, View.STRETCH_64.value, whole(LONG), search)
