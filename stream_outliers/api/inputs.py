@@ -11,6 +11,7 @@ from stream_outliers.api.frames import FrameKind, as_table, kind_of
 from stream_outliers.batch import Batch
 from stream_outliers.config.reading import DateOrder, Reading
 from stream_outliers.errors import InputError
+from stream_outliers.formats.batches.shown_units import LastSent
 from stream_outliers.formats.objects import ObjectReader
 from stream_outliers.formats.reasons import AMBIGUOUS_DATE
 from stream_outliers.text import encodable
@@ -30,6 +31,9 @@ class Inputs:
     @property
     def rows(self) -> int:
         return self._reader.rows
+
+    def recall_units(self, last_sent: LastSent) -> None:
+        self._reader.shown_units.recall(last_sent)
 
     def read(self, events: Any) -> tuple[list[Batch], FrameKind]:
         """And the kind of frame that they came in."""

@@ -83,7 +83,8 @@ class FileReader:
                 batches = chunk.read(reader)
             if not self.reading.date_order and (order := _date_order(reader)):
                 self._adopt(date_order=order)
-                reader = MessageReader(self.reading, self._choices)
+                earlier, reader = reader, MessageReader(self.reading, self._choices)
+                reader.shown_units.go_on_from(earlier.shown_units)
             hints.see(chunk, batches)
             yield chunk, batches
             if self._progress:

@@ -38,6 +38,7 @@ class MessageReader:
     def __init__(self, reading: Reading, choices: Choices | None = None) -> None:
         choices = choices or Choices(getattr(reading, "name", ""))
         self.documents = DocumentReader(reading, choices)
+        self.shown_units = self.documents.builder.shown_units
         self._registry = Registry(reading)
         self._learned = LearnedDecoder(self.documents.flattener, self.documents.roles)
         self._shapes = LearnedShapes(
@@ -70,9 +71,9 @@ class MessageReader:
         if self._learned.is_blank and len(payloads) and (payloads[0] or b"").startswith(b"{"):
             with suppress(Unreadable):
                 self._decode(payloads[0])  # to learn from it
-        self.documents.builder.shown_units.start_poll()
+        self.shown_units.start_poll()
         batches = self._batches(payloads, kafka)
-        if not self.documents.builder.shown_units.end_poll():
+        if not self.shown_units.end_poll():
             everyone = range(len(payloads))
             batches = self.documents.read(everyone, lambda at: self._decode(payloads[at]), kafka)
         partitions, offsets = np.asarray(partitions, np.int64), np.asarray(offsets, np.int64)

@@ -13,6 +13,7 @@ from stream_outliers.config.reading import Reading
 from stream_outliers.errors import InputError
 from stream_outliers.formats import names
 from stream_outliers.formats.batches.order import oldest_first
+from stream_outliers.formats.batches.shown_units import ShownUnits
 from stream_outliers.formats.cells.columns import Columns
 from stream_outliers.formats.choices import Choices, listing
 from stream_outliers.formats.documents.reader import DocumentReader
@@ -36,6 +37,10 @@ class ObjectReader:
         wanted = [name for name in reading.fields or reading.sum if name not in reading.tallies]
         self._unchecked = [name for name in wanted if not ratio_of(name)]
         self.rows = rows  # read so far
+
+    @property
+    def shown_units(self) -> ShownUnits:
+        return self._documents.builder.shown_units
 
     def read_records(self, records: Iterable[Mapping[str, Any]]) -> list[Batch]:
         """Dicts, each read as a JSON message is."""
@@ -74,7 +79,8 @@ class ObjectReader:
 
     def _reader_for(self, reading: Reading) -> DocumentReader:
         if reading != self._documents.roles.reading:
-            self._documents = DocumentReader(reading, self._choices)
+            earlier, self._documents = self.shown_units, DocumentReader(reading, self._choices)
+            self.shown_units.go_on_from(earlier)
         return self._documents
 
     def _warn(self, text: str) -> None:

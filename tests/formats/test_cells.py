@@ -1,11 +1,14 @@
 """Units, zones in headers, workbooks, and codes for a missing value."""
 
+import pickle
+
 import pytest
 
 from stream_outliers import Monitor
 from stream_outliers.errors import InputError
 from stream_outliers.formats.batches import shown_units
 from stream_outliers.formats.messages import MessageReader
+from stream_outliers.formats.sources import source
 from tests.events import noise
 from tests.formats.reading import NOON, batches_of, from_file, from_messages, settings_of, unpacked
 from tests.formats.test_commands import SCAN, run, written
@@ -178,6 +181,39 @@ def test_the_keys_longest_unseen_are_the_ones_whose_units_are_forgotten(monkeypa
     sent += [("old", "1 kW"), ("busy", "1 kW")]
     read = from_messages(*({"k": key, "x": cell} for key, cell in sent), key="k")
     assert read.values[-2:] == [{"x (kW)": 1}, {"x (W)": 1000}]
+
+
+@pytest.mark.parametrize("key", ["a", None])
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ([], ["3 kW"]),
+        ([], [0] * 20),
+        (["5 hp"] * 40, [0] * 20),
+        ([7] * 40, [0] * 20),
+    ],
+    ids=["prefix", "zero", "last unit", "bare"],
+)
+def test_a_restored_key_goes_on_in_its_unit(key, before, after):
+    cells = [f"{watts:.0f} W" for watts in 10 * noise(200)] + before
+    monitor = Monitor(detector="mad", key=key and "k")
+    monitor.process({"k": key, "x": cell, "y (2**3)": 1} for cell in cells)
+    restored, later = pickle.loads(pickle.dumps(monitor)), [{"k": key, "x": it} for it in after]
+    assert restored.process(later) == monitor.process(later) != []
+
+
+def test_a_table_between_messages_leaves_their_units_alone():
+    monitor = Monitor(detector="mad")
+    monitor.process({"x": f"{watts:.0f} W"} for watts in 10 * noise(200))
+    monitor.process({"y": ["1 ms", "2 ms"]})
+    assert [list(alert.fields) for alert in monitor.process({"x": "3 kW"})] == [["x (W)"]]
+
+
+def test_a_file_s_units_outlast_the_settling_of_its_dates(tmp_path, monkeypatch):
+    monkeypatch.setattr(source, "BLOCK_BYTES", 200)
+    cells = enumerate(["1 W"] + ["1 kW"] * 40)
+    lines = [f'{{"ts": "13/01/2027 10:{at:02}", "x": "{cell}"}}' for at, cell in cells]
+    assert from_file(tmp_path, "\n".join(lines)).values[-1] == {"x (W)": 1000}
 
 
 def test_a_unit_with_a_huge_power_is_text():

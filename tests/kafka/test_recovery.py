@@ -1,6 +1,7 @@
 """Restarts, with the state at hand, damaged or gone."""
 
 import shutil
+import signal
 
 import pytest
 from confluent_kafka import TopicPartition
@@ -122,3 +123,22 @@ def test_keys_in_many_slices_are_saved_under_load_and_restored_whole(site):
     site.broker.send(site.topic, readings(range(60, 62), keys, faults), partition=0)
     assert "cannot use" not in site.run_to_end().says("restored from a snapshot").log
     assert {key for key, step in site.story() if step == "open"} >= {"pump-7", "pump-1499"}
+
+
+def test_a_field_keeps_its_unit_through_a_restart_and_a_reload(site):
+    def send(steps, unit, size):
+        events = readings(steps, faults=[("a", [303]), ("b", [353])])
+        site.send([event | {"x": f"{event['x'] / size:.6f} {unit}"} for event in events])
+
+    send(range(300), "W", 1)
+    site.run_to_end()
+    send(range(300, 350), "kW", 1000)
+    daemon = site.start()
+    daemon.until(lambda: site.committed() == 1400)
+    site.configure(sensitivity=1.1)
+    daemon.signal(signal.SIGHUP)
+    daemon.says("reloaded the settings")
+    send(range(350, 400), "kW", 1000)
+    daemon.until(lambda: site.committed() == 1600)
+    daemon.stop()
+    assert site.story() == [("a", "open"), ("a", "recovered"), ("b", "open"), ("b", "recovered")]

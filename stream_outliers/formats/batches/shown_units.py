@@ -1,5 +1,7 @@
 """The unit in which each key's field has come so far, where no setting names one."""
 
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -7,7 +9,10 @@ from stream_outliers.formats.cells import units
 from stream_outliers.formats.reasons import AMBIGUOUS_NUMBER, Problem
 
 _MOST_REMEMBERED = 1 << 18
+_split_name = re.compile(r"(.+) \(([a-zA-Zµμ°Ω\u2126%/²³]{1,16})\)").fullmatch
 Series = tuple[str, str]  # a field and a key
+# Given a test of names: the keys with such a field, each with when it last sent each of its fields.
+LastSent = Callable[[Callable[[str], object]], Iterable[tuple[str | None, dict[str, int]]]]
 
 
 @dataclass
@@ -24,7 +29,7 @@ class _Poll:
 class ShownUnits:
     """Numbers stay as they were sent, unless a field's name can say what they were converted to.
 
-    So nothing is silently rescaled when all this is forgotten, as it is at a restart.
+    So nothing is silently rescaled if all this is forgotten, and the names can bring it back.
     """
 
     def __init__(self) -> None:
@@ -52,6 +57,20 @@ class ShownUnits:
         if not shown:
             return name, number
         return f"{name} ({units.symbol(shown)})", units.rescaled(number, unit or shown, shown)
+
+    def recall(self, last_sent: LastSent) -> None:
+        """Go on in the fields that restored keys have, which would otherwise seem to stop."""
+        self._undo()
+        for key, turns in last_sent(_split_name):
+            for own in sorted(turns, key=turns.__getitem__):
+                if (parts := _split_name(own)) and _can_be_shown(parts[2]):
+                    is_bare = turns.get(parts[1], -1) >= turns[own]
+                    self._note((parts[1], key or ""), "" if is_bare else parts[2])
+
+    def go_on_from(self, other: "ShownUnits") -> None:
+        """For a reader that takes another's place."""
+        other._undo()
+        self._units, self.fields = other._units, other.fields
 
     def start_poll(self) -> None:
         self._undo()  # one that failed is read again
@@ -89,3 +108,10 @@ class ShownUnits:
         if max(len(self._units), len(self.fields)) > _MOST_REMEMBERED:
             self._units = dict(islice(self._units.items(), len(self._units) // 2, None))
             self.fields = {name for name, _ in self._units}
+
+
+def _can_be_shown(symbol: str) -> bool:
+    """Senders put brackets in names too."""
+    return units.known_unit(symbol) is not None and (
+        units.symbol(units.first_choice(symbol)) == symbol
+    )

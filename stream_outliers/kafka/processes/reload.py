@@ -81,6 +81,7 @@ def _switch(
         changed.add(old.topic)
         if place in pipelines and place not in new:
             old.engine.retune(pipelines[place].stream)
+            pipelines[place].reader.shown_units.go_on_from(old.reader.shown_units)
         else:
             for state in context.states_of(old.topic):
                 old.engine.drop(state.partition.number)

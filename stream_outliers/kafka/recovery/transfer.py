@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing
 from functools import partial
 from queue import Empty, Full, Queue
 
-from stream_outliers.engine.engine import StateError
+from stream_outliers.engine.engine import Engine, StateError
 from stream_outliers.kafka.clients.interface import Partition
 from stream_outliers.kafka.context import Context
 from stream_outliers.kafka.reading.pipeline import Stage
@@ -127,6 +127,9 @@ def restore(
                 loader.finish()
             except StateError as error:
                 refuse(stream, error)
+        for each in context.pipelines_of(partition.topic):
+            if each.stream.name in loaders and isinstance(each.engine, Engine):
+                each.reader.shown_units.recall(partial(each.engine.last_sent, partition.number))
         return {stream: engines[stream] for stream in loaders}
     finally:
         for loader in loaders.values():
