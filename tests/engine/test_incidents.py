@@ -259,3 +259,11 @@ def test_a_new_baseline_names_the_field_that_has_one_though_another_was_worse():
     assert story(alerts) == ["open", "new_baseline"]
     assert alerts[-1].summary.startswith("x has settled") and alerts[-1].fields["x"].value > 54
     assert alerts[-1].worst.field == "x" and alerts[-1].worst.expected[1] < 56
+
+
+@pytest.mark.parametrize("dip", [600, 1500])
+def test_one_dip_among_bouts_makes_them_no_new_baseline(dip):
+    bouts = during(0, 2000) * ((ROWS - ONSET) % 20 < 8)
+    alerts = told_by_monitor(fields(x=15 * bouts - 40 * (ONSET + dip + 10 == ROWS)))
+    assert {alert.outcome for alert in alerts if alert.outcome} == {"recovered"}
+    assert 0 < alerts[-1].source.row - np.flatnonzero(bouts)[-1] < 200

@@ -62,6 +62,7 @@ _PATIENCE_SECONDS, _LEAST_PATIENCE, _MOST_PATIENCE = 7200.0, 4, 24
 _WAVERING_PATIENCE = 32
 _MOST_RELAPSES = 2
 _WHOLE_STEP = 48  # readings, by which the mean of a step is known
+_KNOWN_BOUTS = 256  # readings, by which noise would have strayed to both sides
 _ABSENT = 4096  # events after which a field that has not come again is not waited for
 # A change has lasted after this many events, or ten days; if it is off a schedule, only those.
 _LASTING_EVENTS, _LASTING_SECONDS, _FEWEST_LASTING = 1200, 10 * 86_400.0, 48
@@ -97,6 +98,12 @@ def _awaits_bouts(state: Record, incident: Record) -> bool:
     """A field that keeps coming home has not settled, however many readings it takes."""
     is_old = state.time - incident.opened_at >= _LASTING_SECONDS
     return not is_old and faults.comes_in_bouts(incident.fault)
+
+
+@inlined
+def _has_known_bouts(incident: Record) -> bool:
+    """Then a value on the other side is another fault, and no sign that they are noise."""
+    return incident.readings >= _KNOWN_BOUTS and faults.comes_in_bouts(incident.fault)
 
 
 @inlined
@@ -270,7 +277,10 @@ def _take_flag(
         owner.fault, verdicts, row
     )
     returning = faults.is_returning(owner.fault, runs, verdicts, row)
-    if not _continue(state, owner, runs, verdicts, row):
+    has_bouts = _has_known_bouts(owner)
+    is_more = _continue(state, owner, runs, verdicts, row)
+    owner.fault.swings &= not has_bouts
+    if not is_more:
         return False, False
     if owner.is_part:
         incident.flags = min(incident.flags + 1, COLLECTIVE_FLAGS)
@@ -282,11 +292,12 @@ def _take_flag(
 def _advance(
     state: Record, incident: Record, runs: Runs, verdicts: Verdicts, row: int, is_owner: bool
 ) -> None:
-    fault = incident.fault
+    fault, has_bouts = incident.fault, _has_known_bouts(incident)
     if not isnan(runs.values[row, fault.field]):
         incident.last_heard, incident.readings = state.seen, incident.readings + 1
     if not is_owner and faults.note_calm(fault, runs, verdicts, row):
         incident.last_shown = state.seen
+    fault.swings &= not has_bouts
     if incident.readings == _WHOLE_STEP:
         faults.note_whole_step(fault)
     if _awaits_bouts(state, incident) and faults.is_bout(fault, runs, verdicts, row):
