@@ -7,6 +7,7 @@ from numpy.lib.format import dtype_to_descr
 from stream_outliers.engine.engine import StateError
 from stream_outliers.engine.snapshots import frames
 from stream_outliers.engine.snapshots.members import members_of
+from tests.events import batch_of, engine_of
 from tests.snapshots.three_weeks import (
     BROKEN_RELATION,
     END,
@@ -189,6 +190,15 @@ def test_a_member_that_cannot_be_mapped_is_refused_and_leaves_nothing(ring, caus
         engine.load(0, other)
     stats = engine.stats()
     assert (stats.keys_ready, stats.keys_warming, stats.memory_bytes) == (0, 0, 0)
+
+
+def test_a_card_that_has_no_field_yet_is_migrated_with_the_rest():
+    before, after = (engine_of(preset="transaction") for _ in range(2))
+    before.process(batch_of({"amount": [np.nan]}))
+    header, rest = frames.take_frame(memoryview(before.save(0)), frames.Header)
+    header.migrations.remove("turns_for_ring")
+    after.load(0, frames.framed(header) + rest)
+    assert after.stats().keys_warming == 1
 
 
 def test_a_snapshot_from_after_an_unknown_migration_is_refused():

@@ -76,7 +76,8 @@ def turns_for_ring(part: str, members: Members, stream: Stream) -> None:
     """A card kept its amounts twice: sorted, and in a ring by the turn at which they came."""
     if part != "block" or stream.preset != "transaction":
         return
-    amounts = members["detector_0"]["fields"]
+    if (amounts := members["detector_0"].get("fields")) is None:  # it has no field yet
+        return
     ring, seen = amounts.pop("ring"), amounts["seen"][..., None]
     turns = np.arange(ring.shape[-1])
     is_empty, arrival = turns >= seen, (turns - seen) % len(turns)
