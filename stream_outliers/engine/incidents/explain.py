@@ -21,6 +21,7 @@ _ENDINGS = {
     "new_baseline": "has settled at a new baseline, and is now",
     "expired": "is no longer reported, and was last",
 }
+_THAWED = "is moving again, and is now"  # which need not be where it was before
 
 
 class Finding(NamedTuple):
@@ -194,4 +195,6 @@ def explain_ending(finding: Finding, course: Record, before: Alert, outcome: str
     lead = fields.setdefault(name, lead)
     fields = dict(sorted(fields.items(), key=lambda item: -item[1].share))
     value = number(lead.value, (lead.expected[1] - lead.expected[0]) / 10)
-    return Explanation(before.reason, fields, f"{name} {_ENDINGS[outcome]} {value}")
+    was_stuck = before.reason == Reason.STUCK.label and name == next(iter(before.fields))
+    ending = _THAWED if was_stuck and outcome == "recovered" else _ENDINGS[outcome]
+    return Explanation(before.reason, fields, f"{name} {ending} {value}")
