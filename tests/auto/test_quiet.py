@@ -4,6 +4,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 from tests.auto.watching import (
     DAY,
@@ -163,3 +164,13 @@ def test_what_is_not_learned_stays_strange():
     score = trace_of(values, mute=[mute]).score
     assert (score[1000:3000] > 1).all()
     assert (score[3010:] < 1).all()
+
+
+def test_the_next_step_of_one_of_many_coarse_fields_is_no_news():
+    opened = []
+    for seed in range(10):
+        draws = np.random.default_rng(seed).normal(size=(12, 12_000))
+        degrees = np.round(20 + 0.05 * lfilter([1], [1, -0.95], draws))
+        fields = {f"room {number}": values for number, values in enumerate(degrees)}
+        opened += openings(alerts_of(fields, five_minutes_apart(12_000)))
+    assert len(opened) <= 3

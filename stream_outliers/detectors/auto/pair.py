@@ -14,6 +14,7 @@ WIDTH = 2
 _BLOCK = 64  # events; a score joins the record one to two of these later
 _FADING = 0.985  # each block
 _YOUTH = 8 * _BLOCK
+_FEW_STEPS = 4  # in a range; the next one is then a rare chance that many fields often have
 _MARGIN = 3.0  # times the record of all the key's fields
 
 # Of the field's scores as one of two: this block's highest, the last block's, and all before.
@@ -25,7 +26,9 @@ def against_record(field: Record, score: float, record: float, learn: bool) -> f
     """What a field's score as one of two counts for, in a key whose fields have this record."""
     if learn:
         field.pair.peak = max(field.pair.peak, score)
-    return score / max(_MARGIN * record, 1.0) if field.seen >= _YOUTH else 0.0
+    if field.seen < _YOUTH or _FEW_STEPS * field.profile.resolution.step > field.profile.range:
+        return 0.0
+    return score / max(_MARGIN * record, 1.0)
 
 
 @inlined
