@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from tests.auto.watching import (
+    DAY,
     alerts_of,
     five_minutes_apart,
     opening_rows,
@@ -11,7 +12,9 @@ from tests.auto.watching import (
     outcomes,
     trace_of,
 )
-from tests.events import noise
+from tests.events import START, noise
+
+WEEK = 7 * DAY
 
 
 def told(values):
@@ -30,11 +33,60 @@ def test_an_ordinary_fault_is_found_soon_after_one(length, is_constant):
     assert outcomes(alerts) == ["recovered"] * 2
 
 
-def test_an_error_code_is_never_learned_however_long_or_often_it_comes():
-    values = noise(9000)
-    values[2000:2040] = values[4000:6000] = 65_535
-    values[8000] += 15
-    assert opening_rows(told(values)) == [2000, 4000, 8000]
+def test_an_error_code_is_not_learned_however_long_it_lasts():
+    values = noise(7000)
+    values[4000:6000] = 65_535
+    values[6500] += 15
+    assert opening_rows(alerts := told(values)) == [4000, 6500]
+    assert "x has been stuck at 65,535 for 13 readings" in [alert.summary for alert in alerts]
+    assert outcomes(alerts) == ["recovered"] * 2
+
+
+def test_a_weekly_job_that_is_pinned_at_one_value_becomes_routine():
+    values = noise(10 * WEEK, level=6) / 2
+    for start in range(WEEK, len(values), WEEK):
+        values[start + 24 : start + 96] = 100
+    assert [row // WEEK for row in opening_rows(told(values))] == [1, 2, 3]
+
+
+def test_a_far_level_that_seldom_moves_is_no_error_code():
+    values = noise(9200)
+    values[3000:] = np.round(500 + 0.15 * noise(6200, 1, level=0))
+    values[9000:9100] += 50
+    first, second = opening_rows(alerts := told(values))
+    assert (first, 9000 <= second < 9005) == (3000, True)
+    ending = next(alert for alert in alerts if alert.status == "resolved")
+    assert ending.summary == "x is moving again, and is now 500"
+
+
+@pytest.mark.parametrize(("rest", "step", "length"), [(0, 300, 1000), (None, 3600, 390)])
+def test_a_long_rest_at_zero_or_a_level_that_lasts_for_days_is_learned(rest, step, length):
+    values = noise(3000 + length, level=500)
+    values[3000:] = values[3000:] - 500 if rest is None else rest
+    assert trace_of(values, START + step * np.arange(len(values))).low[-1] < 250
+
+
+def test_a_spell_that_turns_to_the_other_side_is_news_and_no_recovery():
+    values = noise(3500)
+    values[3000:3150] += 100
+    values[3150:3300] -= 100
+    assert opening_rows(alerts := told(values)) == [3000, 3150]
+    assert [a.source.offset >= 3300 for a in alerts if a.status == "resolved"] == [True, True]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_it_leaves_no_echo_in_an_hourly_key(seed):
+    values = noise(3300, seed)
+    values[3000:3030] += 500
+    assert opening_rows(alerts_of(values, START + 3600 * np.arange(3300))) == [3000]
+
+
+@pytest.mark.parametrize("length", [300, 3000])
+def test_two_dead_fields_cast_no_doubt_on_the_others(length):
+    for seed in 2, 12, 16:
+        table = np.random.default_rng(seed).normal(50, 1, (8, 6000))
+        table[:2, 3000 : 3000 + length] = -9999
+        assert opening_rows(told(dict(zip("xyzabcde", table, strict=True)))) == [3000]
 
 
 def test_a_far_level_that_lasts_is_one_incident_and_is_then_watched():

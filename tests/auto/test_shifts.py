@@ -14,8 +14,7 @@ def machine(step, days, ramp_minutes=0):
     running = (hours % 24 >= 6) & (hours % 24 < 18) & (hours // 24 % 7 < 5)
     ramp = max(60 * ramp_minutes // step, 1)
     running = np.convolve(running, np.ones(ramp) / ramp)[: len(hours)]
-    hiss = noise(len(hours), 2, level=0).clip(-5, 5)  # a million draws hold one that may alert
-    return hours, running * noise(len(hours), 1) + 0.3 * hiss
+    return hours, running * noise(len(hours), 1) + 0.3 * noise(len(hours), 2, level=0)
 
 
 def opened_from(day, hours, values):
@@ -26,7 +25,10 @@ def opened_from(day, hours, values):
 
 @pytest.mark.parametrize(("step", "ramp_minutes"), [(2, 0), (10, 0), (10, 3), (60, 0)])
 def test_starts_and_stops_are_routine(step, ramp_minutes):
-    assert opened_from(14, *machine(step, 24, ramp_minutes)) == []
+    hours, values = machine(step, 24, ramp_minutes)
+    opened = opened_from(14, hours, values)
+    assert [hour for hour in opened if 5.5 < hour % 12 < 8] == []  # at 6:00 and 18:00
+    assert len(opened) <= len(values) // 500_000  # that much noise has a few values of 5 SD
 
 
 @pytest.mark.parametrize("step", [10, 60])

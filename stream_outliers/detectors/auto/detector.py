@@ -67,7 +67,8 @@ def _decide(
         shifts.follow(field, value)
     raised, view = with_gross_rule(field, value, score, lead, others.width, is_judged)
     final, account = shifts.with_shift_rule(field, value, raised, view)
-    return max(excursion.faded(field, min(final, HIGHEST_SCORE)), CALM), account
+    final, account = excursion.with_spell_rule(field, min(final, HIGHEST_SCORE), account)
+    return max(final, CALM), account
 
 
 @inlined

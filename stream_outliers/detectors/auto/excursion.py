@@ -1,26 +1,30 @@
 """Keeping a spell of values that are out of all scale from being learned.
 
 Among the usual values, it would make every ordinary fault look tiny for weeks. One that lasts, or
-comes again, may be the field's way and is learned, unless it is an error code.
+comes again, may be the field's way and is learned. An error code may last.
 """
 
 import numpy as np
 
 from stream_outliers.arrays import Record
-from stream_outliers.detectors.auto.views.table import STRIDE
+from stream_outliers.detectors.auto.lead_view import TELLING_RUN
+from stream_outliers.detectors.auto.views import calendar
+from stream_outliers.detectors.auto.views.table import View, report
 from stream_outliers.jit import inlined
 
 _FAR = 10.0  # ranges from the middle
+_MUCH_FURTHER = 4.0  # times as far as it began, which is news
 _YOUTH = 512  # events, before which a field may not have shown all that it does
 _LONGEST_EVENTS, _LONGEST_SECONDS = 400, 3 * 86_400.0
 _RARE_EVENTS, _RARE_SECONDS = 16_384, 15 * 86_400.0
-_LOUD = 3 * STRIDE  # events; about as long as it takes to get used to a spell that is learned
+_LOUD = 24  # events; about as long as it takes to get used to a spell that is learned
 
 STATE = np.dtype(
     [
         ("length", "i4"),  # far values in a row
-        ("is_set_aside", "i4"),  # the latest value
-        ("last", "i8"),  # `seen` when one last was; it stands still meanwhile
+        ("is_set_aside", "i2"),  # the latest value
+        ("is_constant", "i2"),  # all of them
+        ("last", "i8"),  # `seen` in the last spell; it stands still while one is set aside
     ]
 )
 
@@ -28,8 +32,7 @@ STATE = np.dtype(
 @inlined
 def _is_code(field: Record, value: float) -> bool:
     """One value over and over, in a field that seldom repeats. Zero is how a machine rests."""
-    level = field.level
-    return level.run > 0 and level.repeats < 0.5 and value == level.last != 0
+    return field.excursion.is_constant and field.level.repeats < 0.5 and value != 0
 
 
 @inlined
@@ -37,21 +40,26 @@ def _is_rare(field: Record) -> bool:
     last, interval = field.excursion.last, field.profile.interval
     since = field.seen - last
     is_long_ago = since > _RARE_EVENTS and not 0 < since * interval < _RARE_SECONDS
-    return last == 0 or since == 0 or is_long_ago
+    return field.seen >= _YOUTH and (last == 0 or since == 0 or is_long_ago)
 
 
 @inlined
 def follow(field: Record, value: float) -> None:
-    """A spell's first stride is learned, so that the views know how far the field has been."""
+    """A spell's first value is learned, as any spike is, so the views know how far it went."""
     state, profile = field.excursion, field.profile
     is_far = 0 < _FAR * profile.range < abs(value - profile.middle)
     state.length = min(state.length + 1, _LONGEST_EVENTS) if is_far else 0
     state.is_set_aside = False
-    if state.length > STRIDE and field.seen >= _YOUTH and not field.shift.left:
+    state.is_constant = state.length <= 1 or (state.is_constant and value == field.level.last)
+    if state.length > 1 and _is_rare(field):
         is_brief = state.length < _LONGEST_EVENTS
         is_brief &= state.length * profile.interval < _LONGEST_SECONDS
-        if (is_brief and _is_rare(field)) or _is_code(field, value):
-            state.is_set_aside, state.last = True, field.seen
+        growth = (value - profile.middle) / (field.level.last - profile.middle)
+        if 0 < growth < _MUCH_FURTHER and (is_brief or _is_code(field, value)):
+            state.is_set_aside = True
+            calendar.clear_half_hour(field)  # with days missing, one value would sway its median
+    if state.length > 1:
+        state.last = field.seen
 
 
 @inlined
@@ -61,7 +69,12 @@ def learns(field: Record, learn: bool) -> bool:
 
 
 @inlined
-def faded(field: Record, score: float) -> float:
+def with_spell_rule(field: Record, score: float, lead: int) -> tuple[float, int]:
     """Its incident stays open until it is back. Flags all that time would hide other fields'."""
     state = field.excursion
-    return score * min(_LOUD / state.length, 1.0) ** 8 if state.is_set_aside else score
+    if not state.is_set_aside:
+        return score, lead
+    if state.is_constant and state.length > TELLING_RUN:  # the view of repeats has seen only one
+        lead = View.STUCK.value
+        report(field, lead, state.length, 1.0)
+    return score * min(_LOUD / state.length, 1.0) ** 8, lead

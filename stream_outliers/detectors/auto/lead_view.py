@@ -14,10 +14,10 @@ from stream_outliers.detectors.reasons import Reason
 from stream_outliers.jit import inlined, inner
 
 LASTING = 7  # events
+TELLING_RUN = 12  # repeats
 REGULAR = 0.75  # a schedule says something if its error is under this share of the middle's
 
 _CLEAR = 0.4  # a view this far past its line, as a logarithm, is clear enough to explain
-_TELLING_RUN = 12  # repeats
 _PLAINER = 0.008  # what each place in the table of views is worth
 _OF_CALENDAR = np.isin(REASONS, (Reason.OFF_SCHEDULE, Reason.OFF_WEEK))
 
@@ -32,7 +32,7 @@ def _misleads(field: Record, view: int) -> bool:
     """Would this view's sentence be a poor account of this field, however far out it is?"""
     past, case = field.references, field.case
     if view == View.STUCK.value:
-        return field.level.run < (_TELLING_RUN if field.level.repeats > 0.05 else 3)
+        return field.level.run < (TELLING_RUN if field.level.repeats > 0.05 else 3)
     if view < View.LEVEL_16.value and case.lasting >= LASTING:  # a level says more than one value
         far = max(_past_line(past, View.ABOVE.value), _past_line(past, View.BELOW.value))
         step = max(_past_line(past, View.RISE_4.value), _past_line(past, View.FALL_4.value))

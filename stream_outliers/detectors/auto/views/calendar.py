@@ -87,6 +87,12 @@ def _nearest_days(page: Record, framed: float, start: int, days: Ints) -> tuple[
     return _outside(page, first & _DAY_BITS, framed), _outside(page, second & _DAY_BITS, framed)
 
 
+@inlined
+def clear_half_hour(field: Record) -> None:
+    state = field.calendar
+    state.count, state.total, state.low, state.high = 0, 0, inf, -inf
+
+
 @inner
 def _turn(field: Record, half_hour: int, learn: bool) -> None:
     state = field.calendar
@@ -97,13 +103,8 @@ def _turn(field: Record, half_hour: int, learn: bool) -> None:
                 diary.turn_to(field.diary, state.page, state.half_hour, truth(False))
             diary.score_guesses(field.diary, state.page, mean)
             diary.write(field.diary, state.half_hour, mean, state.low, state.high)
-        state.half_hour, state.count, state.total, state.low, state.high = (
-            half_hour,
-            0,
-            0,
-            inf,
-            -inf,
-        )
+        state.half_hour = half_hour
+        clear_half_hour(field)
     diary.turn_to(field.diary, state.page, half_hour, field.profile.interval < SLOT_SECONDS / 2)
 
 
@@ -207,4 +208,5 @@ def reframe_days(field: Record, scale: float, shift: float) -> None:
     state = field.calendar
     diary.reframe_diary(field.diary, scale, shift)
     state.excesses[:], state.misses[:], state.quick_miss, state.slow_miss = 0, 0, 0, 0
-    state.count, state.total, state.low, state.high, state.page.half_hour = 0, 0, inf, -inf, 0
+    state.page.half_hour = 0
+    clear_half_hour(field)

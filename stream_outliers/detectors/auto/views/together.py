@@ -39,7 +39,7 @@ def _joint_distance(fields: Reals, values: Floats, scale: int) -> float:
     """A root mean square. The furthest of several fields is left out: its own views see it."""
     total = furthest = count = 0.0
     for column in range(len(values)):
-        if not isnan(values[column]):
+        if not (isnan(values[column]) or fields[column].excursion.is_set_aside):
             square = fields[column].together.squares[scale]
             total, furthest, count = total + square, max(furthest, square), count + 1
     return sqrt((total - furthest) / (count - 1) if count > 1 else total)
