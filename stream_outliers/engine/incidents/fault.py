@@ -138,6 +138,9 @@ def _level_is_back(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> f
     outwards = offset * np.sign(fault.offset)
     fault.at_home += ((outwards < _TRACE * faulty) - fault.at_home) / _BOUTS_MEMORY
     fault.swings |= -outwards > max(fault.allowed, _NEAR * faulty)
+    if -outwards > fault.allowed + fault.range and not fault.modelled:  # as far off the other way
+        fault.least, fault.most = min(fault.least, offset), max(fault.most, offset)
+        return 0.0
     if not _is_near(fault, offset, faulty):
         fault.wavers |= fault.samples > 0 and is_mean_back(fault)
         fault.least, fault.most = min(fault.least, offset), max(fault.most, offset)

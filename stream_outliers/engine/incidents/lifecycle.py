@@ -200,23 +200,9 @@ def _ending(state: Record, incident: Record, settle: bool) -> int:
 
 
 @inlined
-def _has_overshot(state: Record, incident: Record) -> bool:
-    """Has its field gone past its usual values, into a later fault on the other side?"""
-    fault, overshot = incident.fault, False
-    for place in range(state.count):
-        other = state.each[place]
-        is_on = not other.settled and other.opened > incident.opened and other.fault.calm == 0
-        is_opposite = other.fault.field == fault.field and other.fault.offset * fault.offset < 0
-        overshot |= is_on and is_opposite and other.fault.cause == Reason.EXTREME.value
-    return overshot
-
-
-@inlined
 def _ending_of_all(state: Record, incident: Record, settle: bool) -> int:
     """An incident has not recovered until its parts have. One that never does gives its ending."""
     ending = _ending(state, incident, settle)
-    if ending == Change.RECOVERED.value and _has_overshot(state, incident):
-        return Change.NONE.value
     for place in range(state.count):
         part = state.each[place]
         if ending == Change.RECOVERED.value and is_part_of(part, incident):
