@@ -120,3 +120,16 @@ def test_it_says_nothing_of_what_a_related_field_should_be():
     x, y = cause + noise(3400), cause + noise(3400, 1)
     x[3000:3350] += 1e5
     assert trace_of({"x": x, "y": y}).score[3200:3350].max() < 1
+
+
+def test_a_gross_fault_the_other_way_as_one_ends_is_never_a_recovery():
+    values = noise(6000)
+    values[4000:4100] += 8
+    values[4110:] -= 500
+    assert outcomes(told(values)) == ["new_baseline"]
+
+
+def test_a_rising_field_goes_on_quietly_after_an_error_code():
+    values = noise(4600) + np.arange(4600) / 100
+    values[4000:4150] = -9999
+    assert opening_rows(told(values)) == [4000]

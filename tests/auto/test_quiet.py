@@ -174,3 +174,17 @@ def test_the_next_step_of_one_of_many_coarse_fields_is_no_news():
         fields = {f"room {number}": values for number, values in enumerate(degrees)}
         opened += openings(alerts_of(fields, five_minutes_apart(12_000)))
     assert len(opened) <= 3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_related_fields_still_agree_after_one_has_been_away_for_days(seed):
+    cause = daily_cycle(5500) / 2 + 3 * noise(5500, seed, level=0)
+    x, y, z = (size * cause + noise(5500, seed + 10 * size) / 5 for size in (1, 2, 3))
+    x[4000:4600] = np.nan
+    assert opening_rows(alerts_of({"x": x, "y": y, "z": z}, five_minutes_apart(5500))) == []
+
+
+def test_a_gap_in_a_rising_field_is_no_news_a_week_later():
+    values = daily_cycle(6500) / 2 + np.arange(6500) / 500 + noise(6500) / 5
+    values[4000:4150] = np.nan
+    assert opening_rows(alerts_of(values, five_minutes_apart(6500))) == []

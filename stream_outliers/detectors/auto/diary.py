@@ -147,8 +147,9 @@ def turn_to(diary: Record, page: Record, half_hour: int, sloped: bool) -> None:
     weekly = page.weeks > 1 and misses[BY_WEEKS] < 1.5 * misses[BY_DAYS]
     if page.weeks > 1:  # a weekly job is too brief to show in the misses, but its weeks agree
         agreeing, apart = 0, abs(guesses[BY_WEEKS] - guesses[BY_DAYS])
+        closer = 8 if isnan(page.means[DAYS]) else 4  # without the last, a trend would pass
         for week in range(DAYS, DAYS + WEEKS):
-            agreeing += 4 * abs(page.means[week] - guesses[BY_WEEKS]) < apart
+            agreeing += closer * abs(page.means[week] - guesses[BY_WEEKS]) < apart
         if agreeing > max(page.weeks // 2, 1) and apart > 3 * min(
             misses[BY_DAYS], misses[BY_WEEKS]
         ):

@@ -133,5 +133,5 @@ def end_stride(field: Record) -> None:
             _learn_terms(field)
         if seen % (16 if seen < 256 else 128) == 0:
             _refit(state, field.fit, seen)
-    for value in field.recent[STRIDE:]:
+    for value in field.tamed:
         state.slow = min(max(state.slow + (value - state.slow) / 32, profile.low), profile.high)

@@ -35,7 +35,13 @@ _BROKEN = 8.0  # usual errors, past which an event teaches little
 _UNSEEN = 4  # the newest points are no neighbours
 
 # In the field's own record, so that it outlives a new field.
-STATE = np.dtype([("miss", "f8"), ("error", "f8")])  # the smoothed miss, and its usual size
+STATE = np.dtype(
+    [
+        ("miss", "f8"),  # smoothed
+        ("error", "f8"),  # its usual size
+        ("absent", "i8"),  # the group's events since the last with this field
+    ]
+)
 _HEAD = np.dtype([("seen", "i8"), ("stored", "i8"), ("frames", "f8")])
 _HEAD_BYTES = _HEAD.itemsize
 
@@ -136,6 +142,18 @@ def _follow_curve(
 
 
 @inner
+def _awaits_field(fields: Reals, values: Floats, skip: int, seen: int) -> bool:
+    """Is a usual field away for a spell? To learn without it would weaken its relations."""
+    awaits = False
+    for index in range(len(values)):
+        state = fields[index].relation
+        if index >= skip:
+            state.absent = state.absent + 1 if isnan(values[index]) else 0
+        awaits |= STRIDE < state.absent < _MEMORY and 2 * fields[index].seen > seen - state.absent
+    return awaits
+
+
+@inner
 def relate(
     address: int, fields: Reals, event: Floats, skip: int, learn: bool, search: Search
 ) -> None:
@@ -169,7 +187,8 @@ def relate(
         return
     head.seen += 1
     thinning = 1 if head.seen < _MEMORY // 8 else 3
-    if head.seen > STRIDE and head.seen % thinning == 0:
+    awaits = _awaits_field(fields, values, skip, head.seen) and thinning > 1
+    if head.seen > STRIDE and head.seen % thinning == 0 and not awaits:
         rate = thinning / min(head.seen - STRIDE, _MEMORY) / (8 if broken else 1)
         _learn(fields, values, means, matrices[1], rate)
     if head.seen % (_REFIT if head.seen < _MEMORY // 4 else 4 * _REFIT) == 0:
