@@ -1,4 +1,5 @@
 import copy
+import gc
 import subprocess
 import sys
 import tracemalloc
@@ -83,6 +84,7 @@ def test_a_monitor_stops_growing(rows):
     def bytes_after(calls):
         for _ in range(calls):
             monitor.process(random.random(rows))
+        gc.collect()  # a scan in this process may have made collections rare
         return tracemalloc.get_traced_memory()[0]
 
     bytes_after(1)
