@@ -131,6 +131,6 @@ choose: Callable[[Any, Any, Any], Any] = intrinsic(_choose)
 unsigned: Callable[[Any], int] = cast(Any, numba.uintp)
 # single(x) keeps arithmetic in single precision, in which twice as many numbers fit a register.
 single: Callable[[Any], float] = cast(Any, np.float32)
-# whole(x) and truth(x) give an argument the usual type; each literal or width is compiled anew.
-whole: Callable[[Any], int] = cast(Any, np.int64)
-truth: Callable[[Any], bool] = cast(Any, np.bool_)
+# These give an argument the usual type; a callee is compiled anew for each literal or width.
+as_int: Callable[[Any], int] = cast(Any, np.int64)
+as_bool: Callable[[Any], bool] = cast(Any, np.bool_)

@@ -7,6 +7,7 @@ from stream_outliers.detectors.auto.frame import reframe, to_frame
 from stream_outliers.detectors.auto.short_float import SHORT_FLOAT, lengthen, rescale, shorten
 from stream_outliers.detectors.auto.views.table import STRIDE
 from stream_outliers.jit import (
+    as_int,
     inlined,
     inner,
     kernel,
@@ -14,7 +15,6 @@ from stream_outliers.jit import (
     pasted,
     stack_array,
     unsigned,
-    whole,
 )
 
 COARSE, SLOW = 4, 16  # events to a point
@@ -46,7 +46,7 @@ def unpack(history: Record, start: int, stop: int, points: Reals) -> None:
 @pasted
 def latest(history: Record, count: int) -> Reals:
     points, start = stack_array(LENGTH, np.float32), max(history.count - count, 0)
-    unpack(history, start, whole(history.count), points)
+    unpack(history, start, as_int(history.count), points)
     return points[start : history.count]
 
 

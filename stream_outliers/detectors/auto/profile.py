@@ -5,7 +5,7 @@ import numpy as np
 from stream_outliers.arrays import Floats, Record
 from stream_outliers.detectors.resolution import RESOLUTION, ROUNDING
 from stream_outliers.detectors.sorted_window import replace
-from stream_outliers.jit import inlined, inner, unsigned, whole
+from stream_outliers.jit import as_int, inlined, inner, unsigned
 
 SAMPLES = 256
 _THINNING = 8  # once the sample is full, one value in this many joins it
@@ -69,7 +69,7 @@ def _likely_step(size: float) -> float:
 def _take(sample: Record, taken: int, value: float) -> None:
     slot, places = taken % SAMPLES, sample.places
     free = np.uint8(taken if taken < SAMPLES else places[slot])
-    place = np.uint8(replace(sample.ordered, min(taken, SAMPLES), whole(free), value))
+    place = np.uint8(replace(sample.ordered, min(taken, SAMPLES), as_int(free), value))
     for other in range(SAMPLES):
         closed_up = np.uint8(places[other] - (places[other] > free))
         places[other] = closed_up + (closed_up >= place)

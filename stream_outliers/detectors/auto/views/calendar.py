@@ -22,12 +22,12 @@ from stream_outliers.detectors.neighbours.lanes import (
 from stream_outliers.jit import (
     address_of,
     array_at,
+    as_bool,
     choose,
     inlined,
     inner,
     single,
     stack_array,
-    truth,
 )
 
 # Framed, like the diary.
@@ -100,7 +100,7 @@ def _turn(field: Record, half_hour: int, learn: bool) -> None:
         if state.count:
             mean = state.total / state.count
             if state.page.half_hour != state.half_hour:  # a row that was not learned turned it
-                diary.turn_to(field.diary, state.page, state.half_hour, truth(False))
+                diary.turn_to(field.diary, state.page, state.half_hour, as_bool(False))
             diary.score_guesses(field.diary, state.page, mean)
             diary.write(field.diary, state.half_hour, mean, state.low, state.high)
         state.half_hour = half_hour

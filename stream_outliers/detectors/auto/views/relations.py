@@ -22,7 +22,7 @@ from stream_outliers.detectors.neighbours.search import (
     put_point,
     select,
 )
-from stream_outliers.jit import array_at, inner, kernel_with, stack_array, unsigned, whole
+from stream_outliers.jit import array_at, as_int, inner, kernel_with, stack_array, unsigned
 from stream_outliers.records import NOTHING, record_type
 
 GROUP = 40
@@ -132,7 +132,7 @@ def _follow_curve(
         measure(points, count, point, weights, search)
         for back in range(1, _UNSEEN + 1):
             search.squares[(head.stored - back) % POINTS] = np.finfo(np.float32).max
-        select(search, count, whole(1))
+        select(search, count, as_int(1))
         for index in range(size):
             usual = from_frame(fields[index].frame, coordinate(points, search.slots[0], index))
             report(fields[index], View.CURVE.value, values[index], usual)

@@ -10,7 +10,7 @@ from stream_outliers.detectors.auto.references import PLAINLY_RAISED, UNKNOWN, q
 from stream_outliers.detectors.auto.views.stretches import summarise
 from stream_outliers.detectors.auto.views.table import SPANS, STRIDE, View, report
 from stream_outliers.detectors.neighbours.lanes import LANES, filled, lesser, load, splice, store
-from stream_outliers.jit import inlined, inner, kernel, pasted, stack_array, whole
+from stream_outliers.jit import as_int, inlined, inner, kernel, pasted, stack_array
 
 RUN = 16
 _ORDINARY = 0.9  # of a typical block's peak; how much nearer than this is of no interest
@@ -45,7 +45,7 @@ def nearest_run(history: Record, query: Reals, starts: int, enough: float, grain
         if tried == 0:  # it is often the last
             unpack(history, start, start + LANES + RUN, points)
         elif tried == 1:
-            unpack(history, whole(0), starts + RUN, points)
+            unpack(history, as_int(0), starts + RUN, points)
         offset = load(points, start) - query[0]
         total = squares = filled(points, 0.0)
         for point in range(1, RUN):

@@ -16,7 +16,7 @@ from stream_outliers.detectors.neighbours.search import (
     put_point,
     select,
 )
-from stream_outliers.jit import inner, kernel_with, pasted, single, stack_array, unsigned, whole
+from stream_outliers.jit import as_int, inner, kernel_with, pasted, single, stack_array, unsigned
 
 STRETCHES = 256
 SHORT, LONG = 16, 64
@@ -55,7 +55,7 @@ def _compare(field: Record, state: Record, view: int, span: int, search: Search)
     weights[0] = weights[1] = 1.0
     summarise(points[span:], summary)
     measure(state.points, count, summary, weights, search)
-    select(search, count, whole(2))
+    select(search, count, as_int(2))
     state.latest[0], state.latest[1] = (
         from_frame(field.frame, summary[0]),
         field.frame.unit * summary[1],
@@ -78,7 +78,6 @@ def usual_beside(field: Record, state: Record, axis: int) -> float:
 
 @pasted
 def end_stride(field: Record, search: Search) -> None:
-    # Literal arguments would have it compiled twice.
-    _compare(field, field.short_stretches, View.STRETCH_16.value, whole(SHORT), search)
+    _compare(field, field.short_stretches, View.STRETCH_16.value, as_int(SHORT), search)
     if field.seen % (LONG // 2) == 0:
-        _compare(field, field.long_stretches, View.STRETCH_64.value, whole(LONG), search)
+        _compare(field, field.long_stretches, View.STRETCH_64.value, as_int(LONG), search)
