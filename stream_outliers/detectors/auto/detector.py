@@ -96,7 +96,7 @@ def _score_runs(
             often = badly = record = 0.0
             for column in range(width if learn else 0):
                 if not isnan(values[column]):
-                    excursion.follow(fields[column], values[column])
+                    excursion.follow(fields[column], values[column], runs.local_times[row])
             for start in range(0, width if width > 1 else 0, size):
                 at, address = min(start, width - size), runs.states[run] + fields.nbytes
                 part, address = slice(at, at + size), address + start // size * group_bytes

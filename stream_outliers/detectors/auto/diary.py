@@ -103,6 +103,15 @@ def mean_at(diary: Record, half_hour: int) -> float:
     return diary.means[_place(half_hour, KEPT_MEANS)]
 
 
+@inlined
+def extreme_at(diary: Record, half_hour: int, side: int) -> float:
+    """The highest value if `side` is 1, and the lowest if it is -1."""
+    if diary.latest - half_hour >= SLOTS * KEPT_EXTREMES:
+        return nan
+    extremes = diary.extremes[_place(half_hour, KEPT_EXTREMES)]
+    return mean_at(diary, half_hour) + lengthen(extremes[(side + 1) // 2])
+
+
 @inner
 def _slope(diary: Record, half_hour: int) -> float:
     """The gentler of the usual changes into and out of a half-hour, so that a step has none."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from stream_outliers.arrays import Record
-from stream_outliers.detectors.auto import excursion, pair, references, shifts
+from stream_outliers.detectors.auto import codes, excursion, pair, references, shifts
 from stream_outliers.detectors.auto.diary import DIARY
 from stream_outliers.detectors.auto.frame import FRAME, is_outgrown, reframe
 from stream_outliers.detectors.auto.history import HISTORY, reframe_history, remember_stride
@@ -30,11 +30,11 @@ _GLITCH = 1.2  # ranges from the last few values, past which one is clipped for 
 CASE = np.dtype(
     [
         *((name, "f8") for name in ("stray", "schedule_error", "wander", "shift")),
+        ("reaches", "f8", 4),  # of the views that draw the expected range
         *((name, "f4") for name in ("sudden", "excess", "unrest", "earlier_unrest")),
         *((name, "f4") for name in ("last_unrest", "often", "badly", "lasting", "score")),
         ("on_schedule", "f4"),  # the weekly share of the event that began the unrest
-        ("lead", "i8"),
-        ("reaches", "f8", 4),  # of the views that draw the expected range
+        ("lead", "i4"),
     ]
 )
 BAND_VIEWS = (View.ABOVE.value, View.BELOW.value, View.JUMP.value, View.OFF_SCHEDULE.value)
@@ -47,6 +47,7 @@ FIELD = np.dtype(
         ("profile", PROFILE),
         ("case", CASE),
         ("excursion", excursion.STATE),
+        ("codes", codes.STATE),
         ("pair", pair.STATE),
         ("shift", shifts.STATE),
         ("level", level.STATE),
@@ -77,7 +78,7 @@ FIELD = np.dtype(
 def _start(field: Record, value: float) -> None:
     field.frame.origin = field.forecast.slow = value
     field.profile.lower = field.profile.middle = field.profile.upper = value
-    field.readings.deviation[:] = np.nan
+    field.readings.deviation[:] = field.codes.known[:] = np.nan
     field.case.reaches[:] = np.inf
     references.start(field.references)
 

@@ -6,7 +6,7 @@ from stream_outliers.arrays import Reals, Record
 from stream_outliers.jit import inlined, inner
 
 # The unit is 0 until the field first moves.
-FRAME = np.dtype([("origin", "f8"), ("unit", "f8"), ("changes", "i8")])
+FRAME = np.dtype([("origin", "f8"), ("unit", "f8"), ("changes", "i4")])
 
 _FURTHEST = 1e9  # squares of this still fit
 _SLACK = 256.0

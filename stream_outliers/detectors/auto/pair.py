@@ -18,7 +18,7 @@ _FEW_STEPS = 4  # in a range; the next one is then a rare chance that many field
 _MARGIN = 3.0  # times the record of all the key's fields
 
 # Of the field's scores as one of two: this block's highest, the last block's, and all before.
-STATE = np.dtype([(name, "f8") for name in ("peak", "waiting", "record")])
+STATE = np.dtype([(name, "f4") for name in ("peak", "waiting", "record")])
 
 
 @inlined

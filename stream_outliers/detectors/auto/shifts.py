@@ -14,7 +14,7 @@ from stream_outliers.detectors.auto.short_float import PRECISION
 from stream_outliers.detectors.auto.views.table import View
 from stream_outliers.jit import inlined, inner
 
-_FAST = 130.0  # seconds between events; at a slower pace the usual values span a weekend
+FAST = 130.0  # seconds between events; at a slower pace the usual values span a weekend
 _FAR = 3.0  # times the width of the usual values
 _NEARLY = 0.1  # of the change
 _STRAYING = 0.35  # of the widest range that the half-hour has had
@@ -27,7 +27,7 @@ STATE = np.dtype(
     [
         ("before", "f8"),  # the levels on either side of the change
         ("after", "f8"),
-        ("left", "i8"),  # events that the other views may still need
+        ("left", "i4"),  # events that the other views may still need
         ("amiss", "f4"),  # seconds for which it has been far from every earlier week
         ("height", "f4"),  # how far, in multiples of what counts as that
     ]
@@ -50,7 +50,7 @@ def _due_level(field: Record, value: float, width: float) -> float:
 @inlined
 def follow(field: Record, value: float) -> None:
     state, profile = field.shift, field.profile
-    if not 0 < profile.interval < _FAST:
+    if not 0 < profile.interval < FAST:
         state.left = state.amiss = 0
         return
     width, level = profile.upper - profile.lower + profile.least, np.nan

@@ -43,7 +43,7 @@ STATE = np.dtype(
         ("quick_miss", "f8"),  # and their mean over about 8
         ("slow_miss", "f8"),
         ("nearest_week", "f8"),  # the distance to it, NaN if there is none
-        ("nearest_day", "i8"),  # the one with the least excess
+        ("nearest_day", "i4"),  # the one with the least excess
         ("excesses", "f4", DAYS + WEEKS),  # over each earlier day and week, smoothed
         ("page", PAGE),
     ]
@@ -169,11 +169,25 @@ def _nearest_day(excesses: Reals) -> int:
 
 
 @inlined
+def _gather(state: Record, framed: float) -> None:
+    state.low, state.high = min(state.low, framed), max(state.high, framed)
+    state.count, state.total = state.count + 1, state.total + framed
+
+
+@inlined
+def learn_aside(field: Record, value: float, local_time: float) -> None:
+    """Learn a value that no other view does."""
+    half_hour = floor(local_time / SLOT_SECONDS)
+    if half_hour != field.calendar.half_hour:
+        _turn(field, half_hour, as_bool(True))
+    _gather(field.calendar, to_frame(field.frame, value))
+
+
+@inlined
 def learn(field: Record, value: float) -> None:
     state, frame, page = field.calendar, field.frame, field.calendar.page
     framed = to_frame(frame, value)
-    state.low, state.high = min(state.low, framed), max(state.high, framed)
-    state.count, state.total = state.count + 1, state.total + framed
+    _gather(state, framed)
     if isnan(field.readings.deviation[View.OFF_SCHEDULE.value]):
         return
     framed -= state.lean

@@ -15,7 +15,6 @@ _SWITCH_BITS = (1 << 48) - 1
 
 STATE = np.dtype(
     [
-        ("running", "i8"),
         ("spell", "i8"),  # events since it last switched
         ("switches", "i8"),  # a bit for each of the latest events
         ("ran", "i8"),
@@ -28,6 +27,7 @@ STATE = np.dtype(
         ("usual_share", "f8"),
         ("level", "f8"),  # the mean of about its last 64 values while running
         ("usual_level", "f8"),
+        ("running", "i4"),
     ]
 )
 

@@ -22,9 +22,9 @@ STATE = np.dtype(
         ("quick_error", "f8"),  # the mean error over about 16 values
         ("near_error", "f8"),  # 64
         ("far_error", "f8"),  # 1,024
-        ("doubted", "i8"),  # the last value was so far out that it may have been a glitch
         ("lags", "f8", TERMS),  # newest first
         ("weights", "f8", TERMS),
+        ("doubted", "i4"),  # the last value was so far out that it may have been a glitch
     ]
 )
 FIT = np.dtype([("targets", "f8", TERMS), ("moments", "f8", (TERMS, TERMS))])
