@@ -53,3 +53,22 @@ def test_a_fault_early_in_a_shift_still_alerts(day, start, change):
     faulty = (hours >= 24 * day + start) & (hours < 24 * day + start + 2)
     values[faulty] = change(values[faulty])
     assert start <= opened_from(day, hours, values)[0] < start + 0.25
+
+
+def with_changes_moved(step, minutes):
+    """The last day's start and stop are that much late."""
+    hours, values = machine(step, 23)
+    last_day = hours >= 22 * 24
+    values[last_day] = np.roll(values[last_day], 60 * minutes // step)
+    return hours, values
+
+
+@pytest.mark.parametrize("step", [10, 60, 300])
+@pytest.mark.parametrize("minutes", [-10, 10])
+def test_a_change_may_come_some_minutes_early_or_late(step, minutes):
+    assert opened_from(22, *with_changes_moved(step, minutes)) == []
+
+
+@pytest.mark.parametrize("step", [10, 60, 300])
+def test_a_start_an_hour_late_alerts_before_it_comes(step):
+    assert 6.25 <= opened_from(22, *with_changes_moved(step, 60))[0] < 7

@@ -19,6 +19,7 @@ SLOTS = 48
 SLOT_SECONDS = 86_400 / SLOTS
 DAYS, WEEKS = 14, 4
 KEPT_MEANS, KEPT_EXTREMES = 7 * WEEKS + 1, DAYS + 1  # days, with the present one
+LIKE_DAYS = (1, 2, 3, 4, 7, 14)  # ago; a daily, working-day or weekly routine is in two of them
 BY_DAYS, BY_WEEKS, BY_LAST_DAYS = range(_GUESSES := 3)
 
 _MISS_MEMORY = 240  # half-hours

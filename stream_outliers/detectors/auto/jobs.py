@@ -7,13 +7,12 @@ expects it, only the calendar learns it.
 from math import floor, inf, isnan
 
 from stream_outliers.arrays import Record
-from stream_outliers.detectors.auto.diary import SLOT_SECONDS, SLOTS, extreme_at, mean_at
+from stream_outliers.detectors.auto.diary import LIKE_DAYS, SLOT_SECONDS, SLOTS, extreme_at, mean_at
 from stream_outliers.detectors.auto.frame import to_frame
 from stream_outliers.detectors.auto.shifts import FAST
 from stream_outliers.detectors.auto.views.steps import LONG
 from stream_outliers.jit import inlined, inner
 
-_DAYS_BACK = (1, 2, 3, 4, 7, 14)  # so daily, working-day and weekly jobs have each come twice
 _ASIDE = (2, 4)  # half-hours before and after, which may show the field without its job
 _BUMP = 1.25  # times as far as those stray from their means; a smooth peak has about 1
 _UNLIKE = 1.5  # times as high or as low as an earlier job, and no longer the same
@@ -47,7 +46,7 @@ def _was_like(diary: Record, then: int, beside: int, base: float, move: float, s
 def _has_come_twice(diary: Record, moment: float, base: float, move: float) -> bool:
     now, side, days = floor(moment), 1 if move > 0 else -1, 0
     beside = 1 if moment - now > 0.5 else -1
-    for back in _DAYS_BACK:
+    for back in LIKE_DAYS:
         then = now - back * SLOTS
         drift = mean_at(diary, now - _ASIDE[-1]) - mean_at(diary, then - _ASIDE[-1])
         level = base if isnan(drift) else base - drift
