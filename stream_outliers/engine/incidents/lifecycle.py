@@ -101,12 +101,6 @@ def _awaits_bouts(state: Record, incident: Record) -> bool:
 
 
 @inlined
-def _has_known_bouts(incident: Record) -> bool:
-    """Then a value on the other side is another fault, and no sign that they are noise."""
-    return incident.readings >= _KNOWN_BOUTS and faults.comes_in_bouts(incident.fault)
-
-
-@inlined
 def _has_lasted(state: Record, incident: Record) -> bool:
     if ENDS_BY[incident.fault.cause] == ENDS_BY_CONDITION:
         return incident.fault.adopted
@@ -277,10 +271,7 @@ def _take_flag(
         owner.fault, verdicts, row
     )
     returning = faults.is_returning(owner.fault, runs, verdicts, row)
-    has_bouts = _has_known_bouts(owner)
-    is_more = _continue(state, owner, runs, verdicts, row)
-    owner.fault.swings &= not has_bouts
-    if not is_more:
+    if not _continue(state, owner, runs, verdicts, row):
         return False, False
     if owner.is_part:
         incident.flags = min(incident.flags + 1, COLLECTIVE_FLAGS)
@@ -292,12 +283,14 @@ def _take_flag(
 def _advance(
     state: Record, incident: Record, runs: Runs, verdicts: Verdicts, row: int, is_owner: bool
 ) -> None:
-    fault, has_bouts = incident.fault, _has_known_bouts(incident)
+    fault = incident.fault
     if not isnan(runs.values[row, fault.field]):
         incident.last_heard, incident.readings = state.seen, incident.readings + 1
     if not is_owner and faults.note_calm(fault, runs, verdicts, row):
         incident.last_shown = state.seen
-    fault.swings &= not has_bouts
+    # Among known bouts, a value on the other side is another fault, and no sign of noise.
+    fault.swings &= not incident.has_bouts
+    incident.has_bouts = incident.readings >= _KNOWN_BOUTS and faults.comes_in_bouts(fault)
     if incident.readings == _WHOLE_STEP:
         faults.note_whole_step(fault)
     if _awaits_bouts(state, incident) and faults.is_bout(fault, runs, verdicts, row):

@@ -23,8 +23,9 @@ INCIDENT = np.dtype(
         ("named", "i8"),  # a bit for each further field that it is known to have struck
         ("opened_at", "f8"),  # epoch seconds; of the latest bout, if the fault comes in bouts
         ("readings", "i4"),  # of its field, since then
-        ("untold", "?"),  # it has news, which had to wait for that of another incident
         ("score", "f4"),  # as last announced
+        ("untold", "?"),  # it has news, which had to wait for that of another incident
+        ("has_bouts", "?"),  # its fault is known by now to come in them
         ("flags", "i1"),
         ("kind", "i1"),
         ("reason", "i1"),  # as last announced
@@ -58,7 +59,7 @@ def take_place(state: Record, runs: Runs, verdicts: Verdicts, row: int) -> None:
     incident.opened_at, incident.flags, incident.settled = runs.times[row], 1, False
     incident.reason, incident.score = verdicts.reason[row], verdicts.score[row]
     incident.readings, incident.named, incident.untold, incident.is_part = 0, 0, False, False
-    incident.kind = KIND_OF_REASON[incident.reason]
+    incident.kind, incident.has_bouts = KIND_OF_REASON[incident.reason], False
     faults.note_cause(incident.fault, verdicts, row)
     faults.note_flag(incident.fault, runs, verdicts, row)
     follow_course(incident.course, runs, verdicts, row, True, True, 0.0)
