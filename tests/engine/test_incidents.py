@@ -212,6 +212,14 @@ def test_a_small_step_that_is_undone_ends_as_no_new_baseline(size, length, step)
         assert story(alerts) == ["open", "recovered"], seed
 
 
+@pytest.mark.parametrize("size", [2, 2.5, 3])
+def test_a_small_step_that_lasts_has_not_recovered(size):
+    """Its start can be flagged as one far value, or as a long spell."""
+    for seed in range(20):
+        alerts = alerts_of({"x": noise(len(ROWS), seed) + size * during(0, 3000)})
+        assert story(alerts) == ["open", "new_baseline"], seed
+
+
 @pytest.mark.parametrize("seed", [8, 9, 10])
 def test_noise_that_has_become_the_baseline_opens_nothing_more(seed):
     alerts = told_by_monitor(fields(x=8 * noise(len(ROWS), seed, 0) * during(0, 3000)))

@@ -18,6 +18,7 @@ from stream_outliers.detectors.reasons import (
     ENDS_BY_FLAGS,
     ENDS_BY_LEVEL,
     ENDS_BY_MOVING,
+    ENDS_BY_PATTERN,
     IS_HOMEWARD,
     KIND_OF_REASON,
     POINT,
@@ -132,6 +133,8 @@ def _is_better_cause(state: Record, incident: Record, verdicts: Verdicts, row: i
         wavers &= fault.cause != Reason.LEVEL_SHIFT.value or faults.is_mean_back(fault)
         return offered > known and wavers and incident.flags == COLLECTIVE_FLAGS
     may_be_step = fault.cause in (Reason.SHAPE_CHANGE.value, Reason.ERRATIC.value)
+    # So may any other pattern, if a long stretch is off and the field's level is too.
+    may_be_step |= known == ENDS_BY_PATTERN and span > BRIEF and faults.is_in_itself(verdicts, row)
     is_early = incident.flags < COLLECTIVE_FLAGS
     return offered == ENDS_BY_LEVEL and may_be_step and is_early and span > 1
 
@@ -292,7 +295,7 @@ def _advance(
     fault.swings &= not incident.has_bouts
     incident.has_bouts = incident.readings >= _KNOWN_BOUTS and faults.comes_in_bouts(fault)
     if incident.readings == _WHOLE_STEP:
-        faults.note_whole_step(fault)
+        faults.note_whole_step(fault, verdicts.condition[row, fault.field])
     if _awaits_bouts(state, incident) and faults.is_bout(fault, runs, verdicts, row):
         incident.last_shown, fault.calm = state.seen, 0
     if state.relapses and fault.calm >= _first_patience(state):  # bouts are no lasting change
