@@ -10,7 +10,7 @@ from stream_outliers.engine.incidents.course import COURSE
 from stream_outliers.engine.incidents.lifecycle import Change, follow_incidents
 from stream_outliers.engine.incidents.passing import DISPLACED
 from stream_outliers.engine.incidents.places import INCIDENTS
-from tests.events import START, batch_of, engine_of, noise
+from tests.events import START, batch_of, engine_of, in_pieces, noise
 
 ROWS, ONSET = np.arange(6000), 3000
 LIMIT = {"x": {"max": 80}}
@@ -275,3 +275,50 @@ def test_one_dip_among_bouts_makes_them_no_new_baseline(dip):
     alerts = told_by_monitor(fields(x=15 * bouts - 40 * (ONSET + dip + 10 == ROWS)))
     assert {alert.outcome for alert in alerts if alert.outcome} == {"recovered"}
     assert 0 < alerts[-1].source.row - np.flatnonzero(bouts)[-1] < 200
+
+
+def six_fail(last, length, others=300):
+    """Only three can be followed, so each takes its turn as the `last` to come home."""
+    sizes = dict(zip("abcdef", [30, -25, 20, -15, 12, -9], strict=True))
+    return fields(**{n: sizes[n] * during(0, length if n == last else others) for n in sizes})
+
+
+@pytest.mark.parametrize("level", [0, 1e7])
+@pytest.mark.parametrize("others", [30, 300, 800])
+def test_an_incident_lasts_while_any_of_many_fields_is_off(level, others):
+    for last in "abcdef":
+        alerts = alerts_of({name: level + x for name, x in six_fail(last, 800, others).items()})
+        assert story(alerts) == ["open", "recovered"], last
+        assert ONSET + 800 < alerts[-1].source.offset < ONSET + 870, last
+
+
+def test_one_of_many_fields_that_stays_off_has_a_new_baseline():
+    for last in "abcdef":
+        alerts = alerts_of(six_fail(last, 3000))
+        assert story(alerts) == ["open", "new_baseline"], last
+        assert alerts[-1].summary.startswith(f"{last} has settled")
+        assert alerts[-1].worst.expected == pytest.approx((45, 55), abs=4)
+
+
+def test_one_of_many_fields_is_awaited_though_most_events_lack_it():
+    for last in "abcdef":
+        values = six_fail(last, 800)
+        values[last][(ROWS > ONSET + 200) & (ROWS % 5 > 0)] = np.nan
+        ending = next(alert for alert in alerts_of(values, silence=False) if alert.outcome)
+        assert ending.outcome == "recovered" and ending.source.offset > ONSET + 800, last
+
+
+def test_a_field_whose_place_a_fresh_fault_takes_is_still_awaited():
+    for last in "abc":
+        faults = {name: 12 * during(0, 900 if name == last else 500) for name in "abc"}
+        alerts = alerts_of(fields(**faults, y=60 * during(400, 3)))
+        ending = next(a for a in alerts if a.outcome and a.incident == alerts[0].incident)
+        assert ending.outcome == "recovered" and ending.source.offset > ONSET + 900, last
+
+
+def test_neither_batches_nor_a_restore_matter_while_fields_wait():
+    batch, before, after = batch_of(six_fail("e", 800)), engine_of("auto"), engine_of("auto")
+    alerts = in_pieces(before, batch.take(slice(ONSET + 200)), [ONSET + 1, ONSET + 2])
+    after.load(0, before.save(0))
+    alerts += after.process(batch.take(slice(ONSET + 200, None)))
+    assert alerts == engine_of("auto").process(batch)

@@ -82,6 +82,26 @@ def note_cause(fault: Record, verdicts: Verdicts, row: int) -> None:
     usual = verdicts.usual[row]
     usual = (low + high) / 2 if isnan(usual) else usual
     allowed = high - usual if measured > usual else usual - low
+    _begin(fault, verdicts, row, measured, usual, allowed)
+    fault.range = abs(measured - usual) / verdicts.size[row] if verdicts.size[row] else inf
+    fault.wavers = verdicts.span[row] > 32
+
+
+@inlined
+def note_stray(
+    fault: Record, verdicts: Verdicts, row: int, field: int, value: float, low: float, high: float
+) -> None:
+    """As `note_cause`, for a field that the verdict is not about: by its value alone."""
+    fault.field, fault.cause, fault.rest = field, Reason.EXTREME.value, nan
+    _begin(fault, verdicts, row, value, (low + high) / 2, (high - low) / 2)
+    fault.range, fault.wavers = inf, False
+
+
+@inner
+def _begin(
+    fault: Record, verdicts: Verdicts, row: int, measured: float, usual: float, allowed: float
+) -> None:
+    field, cause = fault.field, fault.cause
     fault.modelled, fault.usual = False, usual
     for model in BY_CALENDAR, BY_RELATION:
         # A model serves only if it sees the fault too. Fields may well go wrong together.
@@ -90,9 +110,7 @@ def note_cause(fault: Record, verdicts: Verdicts, row: int) -> None:
             fault.modelled, fault.model, fault.usual = True, model, steady
     fault.offset = fault.least = fault.most = measured - fault.usual
     fault.allowed = max(allowed, 0.0) + abs(fault.usual - usual)
-    fault.range = abs(measured - usual) / verdicts.size[row] if verdicts.size[row] else inf
-    fault.involved, fault.at_home, fault.swings = 0, 0.0, False
-    fault.wavers, fault.absorbed = verdicts.span[row] > 32, False
+    fault.involved, fault.at_home, fault.swings, fault.absorbed = 0, 0.0, False, False
     fault.samples, fault.calm, fault.held, fault.undone = 0, 0, nan, False
 
 

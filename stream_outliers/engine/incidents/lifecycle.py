@@ -36,6 +36,7 @@ from stream_outliers.engine.incidents.places import (
     take_place,
     vacate,
 )
+from stream_outliers.engine.incidents.waiting import goes_on, is_awaited, note_returns, stop_waiting
 from stream_outliers.jit import array_at, inlined, inner, kernel
 
 
@@ -150,7 +151,8 @@ def _continue(state: Record, incident: Record, runs: Runs, verdicts: Verdicts, r
     incident.last_flagged = incident.last_shown = state.seen
     # While a fault shows, its first expectation stands: by now the detector may expect the fault.
     elsewhere = fault.calm >= _LEAST_PATIENCE and verdicts.blame[row].argmax() != fault.field
-    if elsewhere or _is_better_cause(state, incident, verdicts, row):
+    is_cause = elsewhere or _is_better_cause(state, incident, verdicts, row)
+    if is_cause and not is_awaited(state, incident, runs, verdicts, row):
         faults.note_cause(fault, verdicts, row)
     faults.note_flag(fault, runs, verdicts, row)
     return True
@@ -232,6 +234,8 @@ def _claims(state: Record, incident: Record, runs: Runs, verdicts: Verdicts, row
     fault, patience = incident.fault, _patience(state)
     if incident.settled and not incident.is_part:
         return _is_aftermath(state, incident, runs, verdicts, row)
+    if is_awaited(state, incident, runs, verdicts, row):
+        return True
     known = faults.accounts_for(fault, runs, verdicts, row)
     if faults.overshoots(fault, verdicts, row):
         return False
@@ -335,7 +339,10 @@ def _follow(
         if incident.is_part or not incident.settled:
             own = place == flagged or (place == owner and flagged >= 0)
             _follow_course(state, incident, runs, verdicts, row, own)
+    note_returns(state, runs, verdicts, row)
     change, place = _next_change(state, settle)
+    if change == Change.RECOVERED.value and goes_on(state, state.each[place], runs, verdicts, row):
+        return Change.NONE.value, place
     course, fault = state.each[place].course, state.each[place].fault
     if change == Change.NEW_BASELINE.value and course.field != fault.field:  # that one was worse
         turn_course(course, runs, verdicts, row, fault.field)
@@ -373,6 +380,7 @@ def _tidy(state: Record, change: int, place: int) -> None:
     """Drop what has ended. A change of level stays as long again, while its end sinks in."""
     if change > Change.UPDATE.value:
         ended = state.each[place]
+        stop_waiting(state, ended)
         for other in range(state.count - 1, place - 1, -1):
             if other == place or is_part_of(state.each[other], ended):
                 _end(state, other, change)

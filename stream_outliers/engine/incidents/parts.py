@@ -8,6 +8,7 @@ from stream_outliers.detectors.reasons import Reason
 from stream_outliers.engine.incidents import fault as faults
 from stream_outliers.engine.incidents.passing import pass_verdict, reason_for
 from stream_outliers.engine.incidents.places import COLLECTIVE_FLAGS, make_room, take_place
+from stream_outliers.engine.incidents.waiting import wait
 from stream_outliers.jit import inlined, inner
 
 SHARED_ECHO = 96  # the longest stretch in which one field's fault can show in another
@@ -44,14 +45,17 @@ def _has_failed_too(incident: Record, runs: Runs, verdicts: Verdicts, row: int) 
 def _join(state: Record, place: int, runs: Runs, verdicts: Verdicts, row: int) -> int:
     """Follow the most blamed field, and tell of it unless it was blamed from the start.
 
-    Returns the place of its part or, if there is no room for one, of the incident.
+    Returns the place of its part or, if it must wait for lack of room, of the incident.
     """
-    incident, bit = state.each[place], faults.bit_of(verdicts.blame[row].argmax())
+    field = verdicts.blame[row].argmax()
+    incident, bit = state.each[place], faults.bit_of(field)
     opened = incident.opened  # making room can move it
     at_onset = state.seen - opened < COLLECTIVE_FLAGS
     incident.untold |= not (at_onset and incident.fault.involved & bit)
     incident.named |= bit
     if not make_room(state, False):
+        if not faults.is_plain_fact(verdicts.reason[row]):
+            wait(state, field, verdicts.low[row, field], verdicts.high[row, field])
         return place
     take_place(state, runs, verdicts, row)
     part = state.each[state.count - 1]
