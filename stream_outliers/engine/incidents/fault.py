@@ -222,20 +222,26 @@ def note_calm(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
 
 
 @inlined
-def note_whole_step(fault: Record, condition: int) -> None:
+def note_whole_step(fault: Record) -> None:
     """A stretch is flagged while most of it is still usual, and so understates a step.
 
     Its range is that of a long mean too, which the field's noise would never get back into.
-    A few values are flagged when noise adds to a small step, and so overstate it.
     """
     size, side = fault.mean * np.sign(fault.offset), np.sign(fault.offset)
-    if ENDS_BY[fault.cause] != ENDS_BY_LEVEL or fault.modelled:
-        return
-    is_less = _TRACE < size / abs(fault.offset) < (1 + _NEAR) / 2  # nearer to counting as back
-    if fault.cause == Reason.LEVEL_SHIFT.value and size > abs(fault.offset):
+    if fault.cause == Reason.LEVEL_SHIFT.value and not fault.modelled and size > abs(fault.offset):
         noise = max(side * fault.most, side * fault.least) - size
         fault.offset, fault.allowed = fault.mean, max(fault.allowed, min(2 * _TRACE * size, noise))
-    elif is_less and fault.wavers and condition & OFF_LEVEL and not comes_in_bouts(fault):
+
+
+@inlined
+def note_small_step(fault: Record, condition: int) -> None:
+    """A few values are flagged when noise adds to a small step, and so overstate it.
+
+    Its mean is then so near to counting as back that in time it would.
+    """
+    is_less = fault.wavers and _TRACE < fault.mean / fault.offset < (1 + _NEAR) / 2
+    of_level = ENDS_BY[fault.cause] == ENDS_BY_LEVEL and not (fault.modelled or fault.swings)
+    if of_level and is_less and condition & OFF_LEVEL and not comes_in_bouts(fault):
         fault.offset, fault.cause = fault.mean, Reason.LEVEL_SHIFT.value
 
 

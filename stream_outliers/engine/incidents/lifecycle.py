@@ -64,6 +64,7 @@ _PATIENCE_SECONDS, _LEAST_PATIENCE, _MOST_PATIENCE = 7200.0, 4, 24
 _WAVERING_PATIENCE = 32
 _MOST_RELAPSES = 2
 _WHOLE_STEP = 48  # readings, by which the mean of a step is known
+_STEADY_STEP = 192  # readings, by which a level that is only fading has gone
 _KNOWN_BOUTS = 256  # readings, by which noise would have strayed to both sides
 _ABSENT = 4096  # events after which a field that has not come again is not waited for
 # A change has lasted after this many events, or ten days; if it is off a schedule, only those.
@@ -299,7 +300,9 @@ def _advance(
     fault.swings &= not incident.has_bouts
     incident.has_bouts = incident.readings >= _KNOWN_BOUTS and faults.comes_in_bouts(fault)
     if incident.readings == _WHOLE_STEP:
-        faults.note_whole_step(fault, verdicts.condition[row, fault.field])
+        faults.note_whole_step(fault)
+    elif incident.readings == _STEADY_STEP:
+        faults.note_small_step(fault, verdicts.condition[row, fault.field])
     if _awaits_bouts(state, incident) and faults.is_bout(fault, runs, verdicts, row):
         incident.last_shown, fault.calm = state.seen, 0
     if state.relapses and fault.calm >= _first_patience(state):  # bouts are no lasting change
