@@ -82,6 +82,26 @@ def note_cause(fault: Record, verdicts: Verdicts, row: int) -> None:
     usual = verdicts.usual[row]
     usual = (low + high) / 2 if isnan(usual) else usual
     allowed = high - usual if measured > usual else usual - low
+    _begin(fault, verdicts, row, measured, usual, allowed)
+    fault.range = abs(measured - usual) / verdicts.size[row] if verdicts.size[row] else inf
+    fault.wavers = verdicts.span[row] > 32
+
+
+@inlined
+def note_stray(
+    fault: Record, verdicts: Verdicts, row: int, field: int, value: float, low: float, high: float
+) -> None:
+    """As `note_cause`, for a field that the verdict is not about: by its value alone."""
+    fault.field, fault.cause, fault.rest = field, Reason.EXTREME.value, nan
+    _begin(fault, verdicts, row, value, (low + high) / 2, (high - low) / 2)
+    fault.range, fault.wavers = inf, False
+
+
+@inner
+def _begin(
+    fault: Record, verdicts: Verdicts, row: int, measured: float, usual: float, allowed: float
+) -> None:
+    field, cause = fault.field, fault.cause
     fault.modelled, fault.usual = False, usual
     for model in BY_CALENDAR, BY_RELATION:
         # A model serves only if it sees the fault too. Fields may well go wrong together.
@@ -90,9 +110,7 @@ def note_cause(fault: Record, verdicts: Verdicts, row: int) -> None:
             fault.modelled, fault.model, fault.usual = True, model, steady
     fault.offset = fault.least = fault.most = measured - fault.usual
     fault.allowed = max(allowed, 0.0) + abs(fault.usual - usual)
-    fault.range = abs(measured - usual) / verdicts.size[row] if verdicts.size[row] else inf
-    fault.involved, fault.at_home, fault.swings = 0, 0.0, False
-    fault.wavers, fault.absorbed = verdicts.span[row] > 32, False
+    fault.involved, fault.at_home, fault.swings, fault.absorbed = 0, 0.0, False, False
     fault.samples, fault.calm, fault.held, fault.undone = 0, 0, nan, False
 
 
@@ -213,6 +231,18 @@ def note_whole_step(fault: Record) -> None:
     if fault.cause == Reason.LEVEL_SHIFT.value and not fault.modelled and size > abs(fault.offset):
         noise = max(side * fault.most, side * fault.least) - size
         fault.offset, fault.allowed = fault.mean, max(fault.allowed, min(2 * _TRACE * size, noise))
+
+
+@inlined
+def note_small_step(fault: Record, condition: int) -> None:
+    """A few values are flagged when noise adds to a small step, and so overstate it.
+
+    Its mean is then so near to counting as back that in time it would.
+    """
+    is_less = fault.wavers and _TRACE < fault.mean / fault.offset < (1 + _NEAR) / 2
+    of_level = ENDS_BY[fault.cause] == ENDS_BY_LEVEL and not (fault.modelled or fault.swings)
+    if of_level and is_less and condition & OFF_LEVEL and not comes_in_bouts(fault):
+        fault.offset, fault.cause = fault.mean, Reason.LEVEL_SHIFT.value
 
 
 @inlined

@@ -18,6 +18,7 @@ from stream_outliers.detectors.reasons import (
     ENDS_BY_FLAGS,
     ENDS_BY_LEVEL,
     ENDS_BY_MOVING,
+    ENDS_BY_PATTERN,
     IS_HOMEWARD,
     KIND_OF_REASON,
     POINT,
@@ -35,6 +36,7 @@ from stream_outliers.engine.incidents.places import (
     take_place,
     vacate,
 )
+from stream_outliers.engine.incidents.waiting import goes_on, is_awaited, note_returns, stop_waiting
 from stream_outliers.jit import array_at, inlined, inner, kernel
 
 
@@ -62,6 +64,7 @@ _PATIENCE_SECONDS, _LEAST_PATIENCE, _MOST_PATIENCE = 7200.0, 4, 24
 _WAVERING_PATIENCE = 32
 _MOST_RELAPSES = 2
 _WHOLE_STEP = 48  # readings, by which the mean of a step is known
+_STEADY_STEP = 192  # readings, by which a level that is only fading has gone
 _KNOWN_BOUTS = 256  # readings, by which noise would have strayed to both sides
 _ABSENT = 4096  # events after which a field that has not come again is not waited for
 # A change has lasted after this many events, or ten days; if it is off a schedule, only those.
@@ -101,12 +104,6 @@ def _awaits_bouts(state: Record, incident: Record) -> bool:
 
 
 @inlined
-def _has_known_bouts(incident: Record) -> bool:
-    """Then a value on the other side is another fault, and no sign that they are noise."""
-    return incident.readings >= _KNOWN_BOUTS and faults.comes_in_bouts(incident.fault)
-
-
-@inlined
 def _has_lasted(state: Record, incident: Record) -> bool:
     if ENDS_BY[incident.fault.cause] == ENDS_BY_CONDITION:
         return incident.fault.adopted
@@ -138,6 +135,8 @@ def _is_better_cause(state: Record, incident: Record, verdicts: Verdicts, row: i
         wavers &= fault.cause != Reason.LEVEL_SHIFT.value or faults.is_mean_back(fault)
         return offered > known and wavers and incident.flags == COLLECTIVE_FLAGS
     may_be_step = fault.cause in (Reason.SHAPE_CHANGE.value, Reason.ERRATIC.value)
+    # So may any other pattern, if a long stretch is off and the field's level is too.
+    may_be_step |= known == ENDS_BY_PATTERN and span > BRIEF and faults.is_in_itself(verdicts, row)
     is_early = incident.flags < COLLECTIVE_FLAGS
     return offered == ENDS_BY_LEVEL and may_be_step and is_early and span > 1
 
@@ -153,7 +152,8 @@ def _continue(state: Record, incident: Record, runs: Runs, verdicts: Verdicts, r
     incident.last_flagged = incident.last_shown = state.seen
     # While a fault shows, its first expectation stands: by now the detector may expect the fault.
     elsewhere = fault.calm >= _LEAST_PATIENCE and verdicts.blame[row].argmax() != fault.field
-    if elsewhere or _is_better_cause(state, incident, verdicts, row):
+    is_cause = elsewhere or _is_better_cause(state, incident, verdicts, row)
+    if is_cause and not is_awaited(state, incident, runs, verdicts, row):
         faults.note_cause(fault, verdicts, row)
     faults.note_flag(fault, runs, verdicts, row)
     return True
@@ -235,6 +235,8 @@ def _claims(state: Record, incident: Record, runs: Runs, verdicts: Verdicts, row
     fault, patience = incident.fault, _patience(state)
     if incident.settled and not incident.is_part:
         return _is_aftermath(state, incident, runs, verdicts, row)
+    if is_awaited(state, incident, runs, verdicts, row):
+        return True
     known = faults.accounts_for(fault, runs, verdicts, row)
     if faults.overshoots(fault, verdicts, row):
         return False
@@ -277,10 +279,7 @@ def _take_flag(
         owner.fault, verdicts, row
     )
     returning = faults.is_returning(owner.fault, runs, verdicts, row)
-    has_bouts = _has_known_bouts(owner)
-    is_more = _continue(state, owner, runs, verdicts, row)
-    owner.fault.swings &= not has_bouts
-    if not is_more:
+    if not _continue(state, owner, runs, verdicts, row):
         return False, False
     if owner.is_part:
         incident.flags = min(incident.flags + 1, COLLECTIVE_FLAGS)
@@ -292,14 +291,18 @@ def _take_flag(
 def _advance(
     state: Record, incident: Record, runs: Runs, verdicts: Verdicts, row: int, is_owner: bool
 ) -> None:
-    fault, has_bouts = incident.fault, _has_known_bouts(incident)
+    fault = incident.fault
     if not isnan(runs.values[row, fault.field]):
         incident.last_heard, incident.readings = state.seen, incident.readings + 1
     if not is_owner and faults.note_calm(fault, runs, verdicts, row):
         incident.last_shown = state.seen
-    fault.swings &= not has_bouts
+    # Among known bouts, a value on the other side is another fault, and no sign of noise.
+    fault.swings &= not incident.has_bouts
+    incident.has_bouts = incident.readings >= _KNOWN_BOUTS and faults.comes_in_bouts(fault)
     if incident.readings == _WHOLE_STEP:
         faults.note_whole_step(fault)
+    elif incident.readings == _STEADY_STEP:
+        faults.note_small_step(fault, verdicts.condition[row, fault.field])
     if _awaits_bouts(state, incident) and faults.is_bout(fault, runs, verdicts, row):
         incident.last_shown, fault.calm = state.seen, 0
     if state.relapses and fault.calm >= _first_patience(state):  # bouts are no lasting change
@@ -339,7 +342,10 @@ def _follow(
         if incident.is_part or not incident.settled:
             own = place == flagged or (place == owner and flagged >= 0)
             _follow_course(state, incident, runs, verdicts, row, own)
+    note_returns(state, runs, verdicts, row)
     change, place = _next_change(state, settle)
+    if change == Change.RECOVERED.value and goes_on(state, state.each[place], runs, verdicts, row):
+        return Change.NONE.value, place
     course, fault = state.each[place].course, state.each[place].fault
     if change == Change.NEW_BASELINE.value and course.field != fault.field:  # that one was worse
         turn_course(course, runs, verdicts, row, fault.field)
@@ -377,6 +383,7 @@ def _tidy(state: Record, change: int, place: int) -> None:
     """Drop what has ended. A change of level stays as long again, while its end sinks in."""
     if change > Change.UPDATE.value:
         ended = state.each[place]
+        stop_waiting(state, ended)
         for other in range(state.count - 1, place - 1, -1):
             if other == place or is_part_of(state.each[other], ended):
                 _end(state, other, change)
