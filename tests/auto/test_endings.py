@@ -173,3 +173,10 @@ def test_the_taxis_five_events_are_found_and_none_is_a_new_baseline(public_data)
     for event in "11-01 11-02", "11-27", "12-24 12-25", "12-31 01-01", "01-26 01-27":
         assert days & {*event.split()}, event
     assert set(outcomes(alerts)) == {"recovered"}
+
+
+def test_an_update_never_calls_a_value_inside_its_range_off():
+    values = noise(6000, 3)
+    values[4000:] += 20 * (np.arange(2000) % 10 < 6)
+    summaries = [alert.summary for alert in alerts_of(values, MONDAY + 3600.0 * np.arange(6000))]
+    assert "x has yet to recover, and is now 68.52" in summaries

@@ -174,9 +174,10 @@ def explain_lasting(finding: Finding, course: Record, before: Alert) -> Explanat
     """For an update at an event that is not flagged itself."""
     name, (_, value, low, high) = finding.names[course["field"]], course["latest"].tolist()
     expected, grain = _expected(value, low, high), (high - low) / 10
-    summary = (
-        f"{name} is still off at {number(value, grain)}; {_span(*expected, grain)} was expected"
-    )
+    now = number(value, grain)
+    summary = f"{name} is still off at {now}; {_span(*expected, grain)} was expected"
+    if expected[0] <= value <= expected[1]:  # it is stuck there, or only its mean is off
+        summary = f"{name} has yet to recover, and is now {now}"
     return Explanation(before.reason, {name: FieldEvidence(value, expected, 1.0)}, summary)
 
 
