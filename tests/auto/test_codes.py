@@ -24,7 +24,11 @@ def told(values):
 
 @numba.njit
 def follow_all(field, values):
-    return [codes.follow(field, value, np.nan) for value in values]
+    known = []
+    for value in values:
+        known.append(codes.follow(field, value, np.nan))
+        field.seen += 1
+    return known
 
 
 def codes_among(values, middle, width, step):
@@ -115,3 +119,25 @@ def test_one_that_comes_evenly_or_takes_much_of_the_time_or_rests_is_none(apart,
 def test_a_count_that_comes_again_by_chance_is_no_code():
     values = np.floor(3 * np.random.default_rng(0).pareto(1.2, 20_000))
     assert not any(codes_among(values, middle=2, width=5, step=1))
+
+
+def test_a_few_far_prices_that_all_come_again_are_no_codes():
+    rng = np.random.default_rng(1)
+    values, is_dear = rng.lognormal(3, 0.5, 30_000).round(2), rng.random(30_000) < 0.01
+    values[is_dear] = rng.choice([499, 799, 999], is_dear.sum())
+    assert sum(row > 5000 for row in opening_rows(told(values))) <= 2
+
+
+def test_strays_long_ago_do_not_keep_a_code_from_being_known():
+    values = noise(40_000)
+    values[[100, 200, 300, 400, 500]] = 300, 400, 500, 600, 700
+    values[30_000 + np.array([0, 170, 900])] = -999
+    known = codes_among(values, middle=50, width=2.5, step=0)
+    assert np.flatnonzero(known).tolist() == [30_170, 30_900]
+
+
+def test_a_sensor_that_gives_little_but_its_code_has_not_recovered():
+    values, _ = with_codes(150)
+    values[FAULT : FAULT + 1000][np.random.default_rng(1).random(1000) < 0.95] = -999
+    endings = [alert.source.offset for alert in told(values) if alert.status == "resolved"]
+    assert min(row for row in endings if row > FAULT) > FAULT + 1000

@@ -78,3 +78,36 @@ def test_a_smooth_daily_peak_is_no_job():
     values = noise(7 * DAY) + 60 * np.exp(-(((seconds - 7200) / 3000) ** 2))
     values[LAST] += 20
     assert opened(values)[-1] == LAST
+
+
+def test_stray_spikes_at_one_hour_excuse_no_long_fault_then():
+    values = with_jobs(0, 60, (3, 5, 7))
+    values[LAST : LAST + HOUR // 2] += 25
+    assert any(LAST <= row < LAST + 20 for row in opened(values))
+
+
+def test_a_sensor_that_freezes_during_it_is_stuck_from_then():
+    values = with_jobs(70, 30)
+    values[LAST + 20 : LAST + HOUR] = values[LAST + 20]
+    alerts = alerts_of(values, MIDNIGHT + STEP * np.arange(len(values)))
+    stuck = next(alert for alert in alerts if alert.reason == "stuck")
+    assert stuck.source.offset < LAST + 50
+    assert stuck.summary.endswith(f"for {stuck.source.offset - LAST - 19} readings")
+
+
+def test_one_that_is_pinned_at_a_limit_is_not_stuck():
+    values = noise(7 * DAY)
+    values.reshape(7, DAY)[:, 2 * HOUR : 2 * HOUR + 90] = 100
+    assert opened(values)[-1] < 3 * DAY
+
+
+def test_a_missed_job_alerts_after_its_grace_and_recovers_when_it_next_runs():
+    values = noise(11 * DAY)
+    values.reshape(11, DAY)[[*range(9), 10], 2 * HOUR : 3 * HOUR] += 30
+    *_, opening, ending = (
+        alert
+        for alert in alerts_of(values, MIDNIGHT + STEP * np.arange(len(values)))
+        if alert.status != "update"
+    )
+    assert opening.source.offset == 9 * DAY + 2 * HOUR + HOUR // 4
+    assert (ending.outcome, ending.source.offset // DAY) == ("recovered", 10)

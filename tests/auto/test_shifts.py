@@ -72,3 +72,11 @@ def test_a_change_may_come_some_minutes_early_or_late(step, minutes):
 @pytest.mark.parametrize("step", [10, 60, 300])
 def test_a_start_an_hour_late_alerts_before_it_comes(step):
     assert 6.25 <= opened_from(22, *with_changes_moved(step, 60))[0] < 7
+
+
+@pytest.mark.parametrize("step", [10, 60, 300])
+@pytest.mark.parametrize(("start", "change"), [(5.81, 85), (6.09, -45), (6.09, -60), (18.09, 75)])
+def test_a_new_level_or_a_trip_near_a_change_has_no_grace(step, start, change):
+    hours, values = machine(step, 23)
+    values[(hours >= 22 * 24 + start) & (hours < 22 * 24 + start + 0.15)] += change
+    assert start <= opened_from(22, hours, values)[0] < start + 0.1

@@ -14,6 +14,7 @@ from stream_outliers.jit import inlined, inner
 
 _FAR = 5.0  # times the width of the middle 80%, which a few learned codes do not stretch
 _STEPS = 32  # of the resolution, for each stranger; nearer numbers come again by chance
+_STRANGERS, _STRANGER_EVENTS = 4, 8192  # that many make a tail of it; one is forgotten in these
 _DROPOUT = 3  # events; a longer spell may be how a machine rests
 _DAY, _PUNCTUAL = 86_400.0, 900.0  # seconds
 _MOST_VOTES = 4
@@ -21,7 +22,7 @@ _HABIT, _HABIT_EVENTS, _HABIT_SECONDS = 3.0, 2048, 7 * _DAY  # spells, in about 
 _LATELY = 64  # events
 _MEMORY = 64  # spells
 _MOST_EVENTS = 1 << 30
-_LONGER = 4.0  # times the usual spell, which is news
+_LONGER = 3.0  # times the usual spell, which is news
 
 STATE = np.dtype(
     [
@@ -37,8 +38,8 @@ STATE = np.dtype(
         ("spells", "i1"),
         ("votes", "i1"),  # spells that came on time, less those that did not
         ("strangers", "i2"),  # spells that began with some other far value
-        ("is_far", "i2"),  # the latest value
-        ("is_on", "i2"),  # it is the first of `known`, and counts in `length`
+        ("is_far", "i1"),  # the latest value
+        ("is_on", "i1"),  # it is the first of `known`, and counts in `length`
     ]
 )
 
@@ -95,11 +96,12 @@ def follow(field: Record, value: float, time: float) -> bool:
     distance, width = abs(value - profile.middle), profile.upper - profile.lower
     if not 0 < _FAR * width < distance:
         state.is_far = state.is_on = False
+        state.strangers -= state.strangers > 0 and (field.seen + 1) % _STRANGER_EVENTS == 0
         return False
     if not (state.is_on and value == state.known[0]):
         _begin(state, value, time, _STEPS * profile.resolution.step * state.strangers < distance)
     state.is_far, state.length = True, min(state.length + state.is_on, _MOST_EVENTS)
-    is_known = bool(state.is_on) and state.spells > 1
+    is_known = bool(state.is_on) and state.spells > 1 and state.strangers < _STRANGERS
     return is_known and field.level.repeats < 0.5 and not _is_work(state, value)
 
 

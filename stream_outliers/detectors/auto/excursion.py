@@ -9,7 +9,7 @@ import numpy as np
 from stream_outliers.arrays import Record
 from stream_outliers.detectors.auto import codes, jobs
 from stream_outliers.detectors.auto.lead_view import TELLING_RUN
-from stream_outliers.detectors.auto.views import calendar
+from stream_outliers.detectors.auto.views import calendar, level
 from stream_outliers.detectors.auto.views.table import View, report
 from stream_outliers.jit import inlined
 
@@ -59,6 +59,7 @@ def follow(field: Record, value: float, time: float) -> None:
         state.length = 0
     if state.is_job:
         calendar.learn_aside(field, value, time)
+        level.count_repeats(field, value)
     state.is_constant = state.length <= 1 or (state.is_constant and value == field.level.last)
     if state.length > 1 and _is_rare(field):
         is_brief = state.length < _LONGEST_EVENTS

@@ -3,7 +3,7 @@
 import numpy as np
 
 from stream_outliers.arrays import Record
-from stream_outliers.detectors.auto import codes, excursion, pair, references, shifts
+from stream_outliers.detectors.auto import codes, excursion, grace, pair, references, shifts
 from stream_outliers.detectors.auto.diary import DIARY
 from stream_outliers.detectors.auto.frame import FRAME, is_outgrown, reframe
 from stream_outliers.detectors.auto.history import HISTORY, reframe_history, remember_stride
@@ -50,6 +50,7 @@ FIELD = np.dtype(
         ("codes", codes.STATE),
         ("pair", pair.STATE),
         ("shift", shifts.STATE),
+        ("grace", grace.STATE),
         ("level", level.STATE),
         ("duty", duty.STATE),
         ("together", together.STATE),

@@ -31,8 +31,13 @@ def is_outgrown(frame: Record, middle: float, size: float) -> bool:
     return size > 0 and not (fits and abs(middle - frame.origin) < _SLACK * size)
 
 
+@inlined
+def reframed(framed: float, scale: float, shift: float) -> float:
+    return min(max(framed * scale + shift, -_FURTHEST), _FURTHEST)
+
+
 @inner
 def reframe(history: Reals, scale: float, shift: float) -> None:
     for index in range(len(history)):
         if not np.isnan(history[index]):
-            history[index] = min(max(history[index] * scale + shift, -_FURTHEST), _FURTHEST)
+            history[index] = reframed(history[index], scale, shift)

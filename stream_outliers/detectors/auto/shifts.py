@@ -7,15 +7,8 @@ one that fails to come would be none.
 import numpy as np
 
 from stream_outliers.arrays import Record
-from stream_outliers.batch import MAX_SENSITIVITY
-from stream_outliers.detectors.auto.diary import (
-    LIKE_DAYS,
-    SLOT_SECONDS,
-    SLOTS,
-    WEEKS,
-    extreme_at,
-    mean_at,
-)
+from stream_outliers.detectors.auto import grace
+from stream_outliers.detectors.auto.diary import SLOT_SECONDS, SLOTS, WEEKS, mean_at
 from stream_outliers.detectors.auto.frame import from_frame, to_frame
 from stream_outliers.detectors.auto.references import reach
 from stream_outliers.detectors.auto.short_float import PRECISION
@@ -106,25 +99,6 @@ def _is_in_order(field: Record, value: float, view: int) -> bool:
     return field.readings.deviation[view] < slack
 
 
-@inner
-def _is_unpunctual(field: Record, value: float, miss: float) -> bool:
-    """Is the value far off for this half-hour, but usual on the other side of its nearer end?"""
-    page, profile, narrowest = field.calendar.page, field.profile, np.inf
-    for day in range(len(page.lows)):
-        own = page.highs[day] - page.lows[day]
-        narrowest = own if own < narrowest else narrowest
-    if not (miss > 2 * narrowest and 0 < profile.interval < SLOT_SECONDS / 2):
-        return False
-    moment = (profile.time + profile.zone_offset) / SLOT_SECONDS - page.half_hour
-    beside, framed, days = 1 if moment >= 0.5 else -1, to_frame(field.frame, value), 0
-    for back in LIKE_DAYS:
-        then = page.half_hour - back * SLOTS
-        own = mean_at(field.diary, then)
-        other = extreme_at(field.diary, then + beside, 1 if framed > own else -1)
-        days += 2 * abs(other - framed) < miss < 2 * abs(own - framed)
-    return days > 1
-
-
 @inlined
 def with_shift_rule(field: Record, value: float, score: float, lead: int) -> tuple[float, int]:
     """Until the other views have caught up with a change, only the calendar's can object."""
@@ -133,9 +107,7 @@ def with_shift_rule(field: Record, value: float, score: float, lead: int) -> tup
     is_off = field.readings.deviation[view] > 0
     if state.amiss > _LATEST and is_off and state.height > score:
         return np.float64(state.height), view
-    may_wait = is_off and score * MAX_SENSITIVITY > 1
-    if may_wait and _is_unpunctual(field, value, field.readings.deviation[view] / field.frame.unit):
-        return 0.0, lead
+    score, lead = grace.with_grace(field, value, score, lead, view)
     if not state.left:
         return score, lead
     if _is_in_order(field, value, view):

@@ -42,7 +42,7 @@ FAULT = np.dtype(
         ("allowed", "f8"),  # and how far would have been fine
         ("rest", "f8"),  # its lowest level, at which it cannot show a fault; NaN if unknown
         ("range", "f8"),  # the offset that has a size of 1; infinite if none has
-        ("held", "f8"),  # a faulty value that the field has repeated ever since; else NaN
+        ("held", "f8"),  # a faulty value that the field has repeated since, or may again; else NaN
         ("mean", "f8"),  # of the latest offsets
         ("faulty_mean", "f8"),  # and of those that the fault would have given
         ("least", "f8"),  # the offsets that have been seen while it lasted
@@ -178,6 +178,13 @@ def _has_stopped_wavering(fault: Record, condition: int) -> float:
     return nan if condition & AT_REST else 1.0
 
 
+@inlined
+def _may_relapse(fault: Record, value: float, verdicts: Verdicts, row: int) -> bool:
+    """A sensor that is stuck at an error code may give a true reading now and then."""
+    width = verdicts.high[row, fault.field] - verdicts.low[row, fault.field]
+    return ENDS_BY[fault.cause] == ENDS_BY_MOVING and 2 * abs(value - fault.held) > width
+
+
 @inner
 def note_flag(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> None:
     """Take in a flagged event that belongs to the fault."""
@@ -192,7 +199,10 @@ def note_flag(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> None:
     else:
         offset = _offsets(fault, runs, verdicts, row)[0]
         fault.least, fault.most = min(fault.least, offset), max(fault.most, offset)
-    fault.held, fault.calm = value, 0
+    has_leapt = verdicts.reason[row] != Reason.STUCK.value and _may_relapse(
+        fault, value, verdicts, row
+    )
+    fault.held, fault.calm = fault.held if has_leapt else value, 0
 
 
 @inner
@@ -201,7 +211,9 @@ def note_calm(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> bool:
     value, ends_by = runs.values[row, fault.field], ENDS_BY[fault.cause]
     if isnan(value):
         return False
-    fault.held = fault.held if value == fault.held else nan
+    fault.held = (
+        fault.held if value == fault.held or _may_relapse(fault, value, verdicts, row) else nan
+    )
     condition, back = verdicts.condition[row, fault.field], 1.0
     if ends_by == ENDS_BY_LEVEL:
         back = _level_is_back(fault, runs, verdicts, row)
@@ -365,7 +377,9 @@ def accounts_for(fault: Record, runs: Runs, verdicts: Verdicts, row: int) -> boo
         slack = (fault.most - fault.least) / 4 * rough
         as_before = fault.least - slack <= offset <= fault.most + slack
         alike = as_before and (rough or KIND_OF_REASON[reason] == COLLECTIVE)
-        return ENDS_BY[reason] != ENDS_BY_LEVEL or alike or not isnan(fault.held)
+        has_moved = ENDS_BY[fault.cause] == ENDS_BY_MOVING and fault.calm > 0
+        is_held = not (isnan(fault.held) or has_moved)
+        return ENDS_BY[reason] != ENDS_BY_LEVEL or alike or is_held
     slack = (fault.most - fault.least) / 4 + fault.allowed
     low, high = min(fault.least, 1.5 * scaled, 0.0), max(fault.most, 1.5 * scaled, 0.0)
     if abs(scaled) <= abs(fault.offset):

@@ -112,7 +112,7 @@ def _has_lasted(state: Record, incident: Record) -> bool:
         return True
     if _awaits_bouts(state, incident):
         return False
-    if incident.fault.modelled and not isnan(seconds):
+    if (incident.fault.modelled or _STAYS_CONTEXTUAL[incident.fault.cause]) and not isnan(seconds):
         return events >= max(_LASTING_EVENTS, incident.opened // 2)  # it is half of what is known
     return events >= _LASTING_EVENTS
 

@@ -7,7 +7,7 @@ import numpy as np
 from stream_outliers.arrays import Ints, Reals, Record
 from stream_outliers.detectors.auto import diary
 from stream_outliers.detectors.auto.diary import DAYS, PAGE, SLOT_SECONDS, WEEKS
-from stream_outliers.detectors.auto.frame import from_frame, to_frame
+from stream_outliers.detectors.auto.frame import from_frame, reframed, to_frame
 from stream_outliers.detectors.auto.profile import clip
 from stream_outliers.detectors.auto.references import vectorised
 from stream_outliers.detectors.auto.views.table import View, report
@@ -223,4 +223,7 @@ def reframe_days(field: Record, scale: float, shift: float) -> None:
     diary.reframe_diary(field.diary, scale, shift)
     state.excesses[:], state.misses[:], state.quick_miss, state.slow_miss = 0, 0, 0, 0
     state.page.half_hour = 0
-    clear_half_hour(field)
+    if state.count:
+        state.total = state.count * reframed(state.total / state.count, scale, shift)
+        state.low = reframed(state.low, scale, shift)
+        state.high = reframed(state.high, scale, shift)

@@ -12,7 +12,7 @@ from stream_outliers.jit import inlined, pasted, unsigned
 NEIGHBOURS = 3
 COMMON = 48  # a value that is one in this many, or more, is where the field rests
 
-STATE = np.dtype([("last", "f8"), ("run", "i4"), ("resting", "i4"), ("repeats", "f8")])
+STATE = np.dtype([("resting", "i2"), ("last", "f8"), ("run", "i4"), ("repeats", "f8")])
 
 
 @pasted
@@ -39,10 +39,16 @@ def look(field: Record, value: float) -> None:
 
 
 @inlined
-def learn(field: Record, value: float) -> None:
+def count_repeats(field: Record, value: float) -> None:
     state = field.level
     state.run = min(state.run + 1, 1 << 30) if value == state.last and field.seen else 0
     state.last = value
+
+
+@inlined
+def learn(field: Record, value: float) -> None:
+    state = field.level
+    count_repeats(field, value)
     state.repeats += ((state.run > 0) - state.repeats) / min(field.seen + 1, 1024)
     if state.run == 1:
         ordered = field.sample.ordered[: min(field.profile.taken, SAMPLES)]

@@ -1,0 +1,56 @@
+"""A quarter of an hour's grace for a change that the calendar expects, early or late."""
+
+from math import inf
+
+import numpy as np
+
+from stream_outliers.arrays import Record
+from stream_outliers.batch import MAX_SENSITIVITY
+from stream_outliers.detectors.auto.diary import LIKE_DAYS, SLOT_SECONDS, SLOTS, extreme_at, mean_at
+from stream_outliers.detectors.auto.frame import to_frame
+from stream_outliers.jit import inlined, inner
+
+_ON_TIME, _WITHIN_GRACE, _OVERDUE = range(3)
+_FURTHER = 0.1  # of the miss, by which a value may pass all those of the half-hour beside
+
+STATE = np.dtype([("withheld", "f4")])  # the highest score of a change that is late
+
+
+@inner
+def _timing(field: Record, value: float, miss: float) -> int:
+    """Of a value that is far off for this half-hour, but was usual in the one before or after."""
+    calendar, profile, narrowest = field.calendar, field.profile, inf
+    page, framed = calendar.page, to_frame(field.frame, value)
+    for day in range(len(page.lows)):
+        own = page.highs[day] - page.lows[day]
+        narrowest = own if own < narrowest else narrowest
+    if not (miss > 2 * narrowest and 0 < profile.interval < SLOT_SECONDS / 2):
+        return _ON_TIME
+    # Once the field has been where this half-hour has it, only the next change can be to blame.
+    has_arrived = 2 * max(calendar.high - framed, framed - calendar.low) > miss
+    beside, days = 1 if has_arrived else -1, 0
+    for back in LIKE_DAYS:
+        then = page.half_hour - back * SLOTS
+        own = mean_at(field.diary, then)
+        side = 1 if framed > own else -1
+        past = side * (framed - extreme_at(field.diary, then + beside, side))
+        days += -miss / 2 < past < _FURTHER * miss + narrowest and miss < 2 * abs(own - framed)
+    is_near_end = (profile.time + profile.zone_offset) / SLOT_SECONDS - page.half_hour >= 0.5
+    if days < 2 or (has_arrived and not is_near_end):
+        return _ON_TIME
+    return _WITHIN_GRACE if has_arrived == is_near_end else _OVERDUE
+
+
+@inlined
+def with_grace(
+    field: Record, value: float, score: float, lead: int, view: int
+) -> tuple[float, int]:
+    """`view` is the calendar's. A score is only put off, as the views soon get used to a miss."""
+    state, miss, timing = field.grace, field.readings.deviation[view], _ON_TIME
+    withheld = np.float64(state.withheld)
+    if miss > 0 and max(score, withheld) * MAX_SENSITIVITY > 1:
+        timing = _timing(field, value, miss / field.frame.unit)
+    state.withheld = max(withheld, score) if timing == _WITHIN_GRACE else 0.0
+    if timing == _OVERDUE and withheld > score:
+        return withheld, view
+    return 0.0 if timing == _WITHIN_GRACE else score, lead
