@@ -11,7 +11,7 @@ from stream_outliers.api.frames import FrameKind, as_table, kind_of
 from stream_outliers.batch import Batch
 from stream_outliers.config.reading import DateOrder, Reading
 from stream_outliers.errors import InputError
-from stream_outliers.formats.batches.shown_units import LastSent
+from stream_outliers.formats.batches.shown_units import ShownUnits
 from stream_outliers.formats.objects import ObjectReader
 from stream_outliers.formats.reasons import AMBIGUOUS_DATE
 from stream_outliers.text import encodable
@@ -32,8 +32,9 @@ class Inputs:
     def rows(self) -> int:
         return self._reader.rows
 
-    def recall_units(self, last_sent: LastSent) -> None:
-        self._reader.shown_units.recall(last_sent)
+    @property
+    def units(self) -> ShownUnits:
+        return self._reader.shown_units
 
     def read(self, events: Any) -> tuple[list[Batch], FrameKind]:
         """And the kind of frame that they came in."""
@@ -71,6 +72,8 @@ class Inputs:
             order: ObjectReader(replace(self._reader.reading, date_order=order), first)
             for order in get_args(DateOrder)
         }
+        for reader in readers.values():
+            reader.shown_units.go_on_from(self.units)
         read = {order: reader.read_columns(table) for order, reader in readers.items()}
         events = {order: sum(map(len, own)) for order, own in read.items()}
         if len(set(events.values())) == 1:

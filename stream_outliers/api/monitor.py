@@ -1,7 +1,6 @@
 """The whole pipeline from Python: keyed events in, and the alerts of `scan` out."""
 
 from collections.abc import Iterable
-from functools import partial
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, Self
@@ -156,6 +155,7 @@ class Monitor:
             totals=self.stats().totals(),
             snapshot=snapshot_of(self._engine),
             shown=self._inputs.shown,
+            units=self._inputs.units.save(0),
         )
         return saved.encode(whole)
 
@@ -168,7 +168,7 @@ class Monitor:
             settled = msgspec.convert(whole.shown, Reading)
         shown = {name: getattr(settled, name) for name in whole.shown}
         self._inputs = Inputs(stream, whole.rows, shown)
-        self._inputs.recall_units(partial(self._engine.engine.last_sent, 0))
+        self._inputs.units.load(0, whole.units)
         self._kind, self._earlier = whole.kind, whole.totals
         self._history.resume(whole.incidents, has_lost_rows=whole.rows > 0)
 

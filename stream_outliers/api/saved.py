@@ -37,6 +37,7 @@ class Saved(msgspec.Struct):
     totals: Totals
     snapshot: Snapshot
     shown: dict[str, Any] = {}  # the settings that tables settled, such as units
+    units: str = ""  # those that each key has shown
 
 
 def settings_of(stream: Stream) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """The engine: one stream's batches in, its alerts out. It knows nothing of Kafka or files."""
 
 import copy
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from contextlib import closing
 from dataclasses import replace
 from operator import itemgetter
@@ -14,8 +14,6 @@ from stream_outliers.config.stream import Stream
 from stream_outliers.detectors.contract import YOUNG_EVENTS
 from stream_outliers.engine.incidents.expectation import Expectation
 from stream_outliers.engine.incidents.fleet import Fleet, SavedFleet
-from stream_outliers.engine.keys.blocks import field_numbers
-from stream_outliers.engine.keys.field_kinds import KEY_FIELD
 from stream_outliers.engine.keys.memory import MemoryBudget
 from stream_outliers.engine.scoring.arrivals import Arrivals, PlacedAlert
 from stream_outliers.engine.scoring.scorer import Scorer
@@ -143,22 +141,6 @@ class Engine:
         slots = state.keys.known(keys)
         state.stats.expired += len(slots)
         return self._fleet.watch([(state.stats.events, alert) for alert in state.give_up(slots)])
-
-    def last_sent(
-        self, partition: int, is_wanted: Callable[[str], object]
-    ) -> Iterator[tuple[str | None, dict[str, int]]]:
-        """Each key that has a wanted field, and its count of events when each field last came."""
-        state, names = self._state, self._state.fields.names
-        wanted = [number for number, name in enumerate(names) if is_wanted(name)]
-        slots = state.keys.in_partition(partition)
-        for layout, members in state.blocks.by_layout(slots) if wanted else ():
-            numbers = field_numbers(state.keys.records["address"][members], layout.known)
-            members = members[np.isin(numbers, wanted).any(axis=1)]
-            blocks = state.blocks.views(members, layout)
-            for slot, block in zip(members.tolist(), blocks, strict=True):
-                fields = np.frombuffer(block, KEY_FIELD, layout.known)
-                turns = zip(fields["number"].tolist(), fields["offered"].tolist(), strict=True)
-                yield state.keys.names[slot], {names[number]: turn for number, turn in turns}
 
     def key_bytes(self, width: int) -> int:
         """About what a warm key with so many fields takes of the budget."""

@@ -65,8 +65,9 @@ class MessageReader:
             found, plain_keys = headers(), keys
             payloads = with_header_ids("value", payloads, found)
             keys = plain_keys and (lambda: with_header_ids("key", plain_keys(), found))
+        partitions, offsets = np.asarray(partitions, np.int64), np.asarray(offsets, np.int64)
         kafka = KafkaMetadata(
-            keys and self._key_finder(keys), timestamps and _time_finder(timestamps)
+            keys and self._key_finder(keys), timestamps and _time_finder(timestamps), partitions
         )
         if self._learned.is_blank and len(payloads) and (payloads[0] or b"").startswith(b"{"):
             with suppress(Unreadable):
@@ -76,7 +77,6 @@ class MessageReader:
         if not self.shown_units.end_poll():
             everyone = range(len(payloads))
             batches = self.documents.read(everyone, lambda at: self._decode(payloads[at]), kafka)
-        partitions, offsets = np.asarray(partitions, np.int64), np.asarray(offsets, np.int64)
         for batch in batches:
             batch.partitions = partitions[batch.positions]
             batch.positions = offsets[batch.positions]

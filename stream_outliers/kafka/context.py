@@ -69,3 +69,4 @@ class Context:
             self.states.pop(partition).release()
             for pipeline in self.pipelines_of(partition.topic):
                 pipeline.engine.drop(partition.number)
+                pipeline.reader.shown_units.load(partition.number, "")

@@ -10,7 +10,15 @@ from stream_outliers.formats.batches import shown_units
 from stream_outliers.formats.messages import MessageReader
 from stream_outliers.formats.sources import source
 from tests.events import noise
-from tests.formats.reading import NOON, batches_of, from_file, from_messages, settings_of, unpacked
+from tests.formats.reading import (
+    NOON,
+    batches_of,
+    encoded,
+    from_file,
+    from_messages,
+    settings_of,
+    unpacked,
+)
 from tests.formats.test_commands import SCAN, run, written
 from tests.formats.test_files import workbook
 from tests.formats.test_shapes import Counted
@@ -200,6 +208,44 @@ def test_a_restored_key_goes_on_in_its_unit(key, before, after):
     monitor.process({"k": key, "x": cell, "y (2**3)": 1} for cell in cells)
     restored, later = pickle.loads(pickle.dumps(monitor)), [{"k": key, "x": it} for it in after]
     assert restored.process(later) == monitor.process(later) != []
+
+
+@pytest.mark.parametrize("settings", [{"fields": ["x"]}, {"sum": ["x"], "every": "1m"}])
+def test_a_loaded_monitor_refuses_another_unit_in_a_field_that_settings_name(settings, tmp_path):
+    monitor = Monitor(detector="mad", **settings)
+    monitor.process({"ts": NOON + at, "x": f"{900 + x:.0f} ms"} for at, x in enumerate(noise(200)))
+    monitor.save(tmp_path / "saved")
+    loaded = Monitor.load(tmp_path / "saved")
+    assert loaded.process({"ts": NOON + 200, "x": "1.2 s"}) == []
+    assert [one.reason for one in loaded.rejections] == ["ambiguous_number"]
+
+
+def test_units_follow_their_partition():
+    def read(reader, cells, partitions):
+        payloads = [encoded({"k": "a", "x": cell}) for cell in cells]
+        return unpacked(reader.read(payloads, partitions, range(len(cells)))).values
+
+    giver, taker = MessageReader(settings_of(key="k")), MessageReader(settings_of(key="k"))
+    read(giver, ["1 W", "1 kW"], [0, 1])
+    read(taker, ["1 mW"] * 3, [0, 1, 2])
+    for partition in (1, 2):
+        taker.shown_units.load(partition, giver.shown_units.save(partition))
+    assert read(taker, ["1 W"] * 3, [0, 1, 2]) == [{"x (mW)": 1e3}, {"x (kW)": 1e-3}, {"x (W)": 1}]
+
+
+def test_a_field_that_is_given_a_limit_is_not_held_to_the_unit_it_was_converted_to():
+    before, after = (MessageReader(settings_of(**it)) for it in ({}, {"field": {"x": {"max": 9}}}))
+    batches_of(before, [{"x": "2 s"}])
+    after.shown_units.go_on_from(before.shown_units)
+    assert unpacked(batches_of(after, [{"x": "2 s"}])).values == [{"x": 2}]
+
+
+def test_a_monitor_s_units_outlast_the_settling_of_its_dates():
+    monitor = Monitor(fields=["x"], detector="mad")
+    monitor.process({"x": "1 W"})
+    monitor.process({"ts": ["01/02/2027", "13/02/2027"], "x": [1, 1]})
+    monitor.process({"x": "1 kW"})
+    assert [one.reason for one in monitor.rejections] == ["ambiguous_number"]
 
 
 def test_a_table_between_messages_leaves_their_units_alone():

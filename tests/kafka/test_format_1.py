@@ -11,7 +11,7 @@ from tests.kafka.format_1 import ALERTS, SNAPSHOT, TAKEN_AT, engines, resume
 
 def test_a_snapshot_of_format_1_resumes_with_the_same_alerts():
     with lzma.open(SNAPSHOT) as file:
-        fingerprints, chunks = snapshot.read(lambda size: file.read(size or -1), TAKEN_AT)
+        fingerprints, chunks, _ = snapshot.read(lambda size: file.read(size or -1), TAKEN_AT)
     states = dict(chunks)
     expected = json.loads(ALERTS.read_text())
     for name, engine in engines().items():

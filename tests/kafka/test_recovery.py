@@ -130,15 +130,19 @@ def test_a_field_keeps_its_unit_through_a_restart_and_a_reload(site):
         events = readings(steps, faults=[("a", [303]), ("b", [353])])
         site.send([event | {"x": f"{event['x'] / size:.6f} {unit}"} for event in events])
 
+    named = [site.stream(name="named", fields=["x"]), site.stream(name="sum", sum=["x"], every=60)]
+    site.configure([site.stream(), *named])
     send(range(300), "W", 1)
     site.run_to_end()
     send(range(300, 350), "kW", 1000)
     daemon = site.start()
     daemon.until(lambda: site.committed() == 1400)
-    site.configure(sensitivity=1.1)
+    site.configure([site.stream(sensitivity=1.1), *named])
     daemon.signal(signal.SIGHUP)
     daemon.says("reloaded the settings")
     send(range(350, 400), "kW", 1000)
     daemon.until(lambda: site.committed() == 1600)
+    for stream, metric in ("named", "rejections_total"), ("sum", "unusable_values_total"):
+        assert daemon.metric(metric, stream=stream, reason="ambiguous_number") == 400
     daemon.stop()
     assert site.story() == [("a", "open"), ("a", "recovered"), ("b", "open"), ("b", "recovered")]

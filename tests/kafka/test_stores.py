@@ -195,14 +195,14 @@ def test_a_throttled_start_is_tried_again_and_is_no_mistake(monkeypatch, caplog,
 
 def test_any_damage_to_a_snapshot_is_noticed():
     def read_all(data, offset=42):
-        fingerprints, found = snapshot.read(io.BytesIO(data).read, offset)
-        return fingerprints, list(found)
+        fingerprints, found, units = snapshot.read(io.BytesIO(data).read, offset)
+        return fingerprints, list(found), units
 
     streams = {"a": "first", "b": "second"}
     chunks = [Chunk("a", b"windows"), Chunk("b", b"others"), Chunk("a", b"more")]
-    snapshot.write(file := io.BytesIO(), 42, streams, chunks)
+    snapshot.write(file := io.BytesIO(), 42, streams, chunks, {"b": "units"})
     whole = file.getvalue()
-    assert read_all(whole) == (streams, chunks)
+    assert read_all(whole) == (streams, chunks, {"b": "units"})
     flipped = [whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :] for at in range(len(whole))]
     for damaged in flipped + [whole[:at] for at in range(len(whole))]:
         with pytest.raises(SnapshotError):

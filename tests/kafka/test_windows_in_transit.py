@@ -13,7 +13,7 @@ from tests.windows.streams import MONDAY
 
 
 def load(stage, partition, stored):
-    fingerprints, chunks = snapshot.read(io.BytesIO(stored).read, STOPPED_AT)
+    fingerprints, chunks, _ = snapshot.read(io.BytesIO(stored).read, STOPPED_AT)
     assert fingerprints == {"orders": stage.fingerprint}
     with closing(stage.loader(partition)) as loader:
         for chunk in chunks:

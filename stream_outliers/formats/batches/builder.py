@@ -22,8 +22,9 @@ from stream_outliers.batch import (
     WideBatch,
 )
 from stream_outliers.formats import names, reasons
+from stream_outliers.formats.batches.shown_units import Sender
 from stream_outliers.formats.batches.time_columns import TimeFinder
-from stream_outliers.formats.batches.values import KeyAt, ValueReader
+from stream_outliers.formats.batches.values import SenderAt, ValueReader
 from stream_outliers.formats.cells import keys
 from stream_outliers.formats.cells.columns import Cell, Columns, distinct
 from stream_outliers.formats.cells.keys import Keys
@@ -41,6 +42,7 @@ class KafkaMetadata(NamedTuple):
 
     keys: Callable[[Ints], Keys] | None = None
     times: Callable[[Ints], Floats] | None = None
+    partitions: Ints | None = None
 
     def keys_at(self, positions: Ints) -> list[str]:
         texts, codes = self.keys(positions) if self.keys else keys.no_keys(len(positions))
@@ -84,11 +86,12 @@ class BatchBuilder:
             for row in np.flatnonzero(np.isnan(times)).tolist():
                 faults.setdefault(row, Problem(reasons.BAD_TIME, "it has no time, so no window"))
 
-        def key_at(row: int) -> str:
-            return "" if row in faults else texts[codes[row]]
+        def sender_at(row: int) -> Sender:
+            partition = 0 if kafka.partitions is None else kafka.partitions.item(positions[row])
+            return partition, "" if row in faults else texts[codes[row]]
 
         self.shown_units.start_part()
-        watched = (self._table_values if is_table else self._values).read(table, key_at)
+        watched = (self._table_values if is_table else self._values).read(table, sender_at)
         for name, (field, value) in self._reading.shares.items():
             watched[name] = Parsed(_has_value(_named_keys(field, table, len(times)), value), {})
         fields = sorted(name for name, found in watched.items() if not np.isnan(found.values).all())
@@ -101,7 +104,7 @@ class BatchBuilder:
         )
 
         flaws = [(row, _about(n, why)) for n in watched for row, why in watched[n].problems.items()]
-        more = self._parse_rare(rare, key_at, flaws) if rare else None
+        more = self._parse_rare(rare, sender_at, flaws) if rare else None
         self._check_counts(values, more, flaws, faults)
         if faults and self._reading.fields and names.METRIC in table:
             self._excuse_other_metrics(table, faults)
@@ -135,13 +138,13 @@ class BatchBuilder:
         batch.rejections.sort()
         return batch
 
-    def _parse_rare(self, rare: RareCells, key_at: KeyAt, flaws: Flaws) -> RareValues:
+    def _parse_rare(self, rare: RareCells, sender_at: SenderAt, flaws: Flaws) -> RareValues:
         rows, named, cells = zip(*rare, strict=True)
         numbers, problems, units = self._values.parser("", named=False).parse(list(cells))
         fields, shown = list(named), self.shown_units
         for at in np.flatnonzero(~np.isnan(numbers)).tolist() if units or shown.fields else ():
-            key, unit = key_at(rows[at]), units.get(at, "")
-            fields[at], value = shown.placed(named[at], key, numbers[at], unit)
+            sender, unit = sender_at(rows[at]), units.get(at, "")
+            fields[at], value = shown.placed(named[at], sender, numbers[at], unit)
             if isinstance(value, Problem):
                 problems[at], value = value, np.nan
             numbers[at] = value

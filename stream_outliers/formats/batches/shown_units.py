@@ -1,7 +1,6 @@
 """The unit in which each key's field has come so far, where no setting names one."""
 
-import re
-from collections.abc import Callable, Iterable
+import json
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -9,10 +8,8 @@ from stream_outliers.formats.cells import units
 from stream_outliers.formats.reasons import AMBIGUOUS_NUMBER, Problem
 
 _MOST_REMEMBERED = 1 << 18
-_split_name = re.compile(r"(.+) \(([a-zA-Zµμ°Ω\u2126%/²³]{1,16})\)").fullmatch
-Series = tuple[str, str]  # a field and a key
-# Given a test of names: the keys with such a field, each with when it last sent each of its fields.
-LastSent = Callable[[Callable[[str], object]], Iterable[tuple[str | None, dict[str, int]]]]
+Sender = tuple[int, str]  # a partition and a key, since state follows its partition
+Series = tuple[str, bool, Sender]  # a field, whether it must keep its name, and whose it is
 
 
 @dataclass
@@ -29,7 +26,7 @@ class _Poll:
 class ShownUnits:
     """Numbers stay as they were sent, unless a field's name can say what they were converted to.
 
-    So nothing is silently rescaled if all this is forgotten, and the names can bring it back.
+    So nothing is silently rescaled if all this is forgotten.
     """
 
     def __init__(self) -> None:
@@ -37,35 +34,45 @@ class ShownUnits:
         self._poll: _Poll | None = None
         self.fields: set[str] = set()
 
-    def doubt(self, name: str, key: str, unit: str) -> Problem | None:
+    def doubt(self, name: str, sender: Sender, unit: str) -> Problem | None:
         """Why a field that must keep its name cannot take a cell in this unit."""
-        shown = self._units.get((name, key), unit)
-        self._note((name, key), shown)
+        shown = self._units.get(series := (name, True, sender), unit)
+        self._note(series, shown)
         if units.symbol(unit) == units.symbol(shown):
             return None
         advice = f"say which to convert to, such as --units NAME={shown}"
         return Problem(AMBIGUOUS_NUMBER, f"it is in {unit}, but was in {shown} before; {advice}")
 
-    def placed(self, name: str, key: str, number: float, unit: str) -> tuple[str, float | Problem]:
+    def placed(
+        self, name: str, sender: Sender, number: float, unit: str
+    ) -> tuple[str, float | Problem]:
         """The field that a number belongs in, and its value there. Zero needs no unit."""
-        shown = self._units.get((name, key), "")
+        shown = self._units.get(series := (name, False, sender), "")
         if unit and not (shown and units.unprefixed(shown) == units.unprefixed(unit)):
             shown = units.first_choice(unit)
         elif not unit and number:
             shown = ""
-        self._note((name, key), shown)
+        self._note(series, shown)
         if not shown:
             return name, number
         return f"{name} ({units.symbol(shown)})", units.rescaled(number, unit or shown, shown)
 
-    def recall(self, last_sent: LastSent) -> None:
-        """Go on in the fields that restored keys have, which would otherwise seem to stop."""
+    def save(self, partition: int) -> str:
+        """Empty if its keys have shown none. It is JSON, which can hold any name."""
         self._undo()
-        for key, turns in last_sent(_split_name):
-            for own in sorted(turns, key=turns.__getitem__):
-                if (parts := _split_name(own)) and _can_be_shown(parts[2]):
-                    is_bare = turns.get(parts[1], -1) >= turns[own]
-                    self._note((parts[1], key or ""), "" if is_bare else parts[2])
+        rows = [
+            (name, keeps_name, key, unit)
+            for (name, keeps_name, (own, key)), unit in self._units.items()
+            if own == partition
+        ]
+        return json.dumps(rows) if rows else ""
+
+    def load(self, partition: int, saved: str) -> None:
+        """Replace a partition's units with what `save` gave."""
+        self._undo()
+        self._units = {it: unit for it, unit in self._units.items() if it[2][0] != partition}
+        for name, keeps_name, key, unit in json.loads(saved or "[]"):
+            self._note((name, keeps_name, (partition, key)), unit)
 
     def go_on_from(self, other: "ShownUnits") -> None:
         """For a reader that takes another's place."""
@@ -107,11 +114,4 @@ class ShownUnits:
             self.fields.add(series[0])
         if max(len(self._units), len(self.fields)) > _MOST_REMEMBERED:
             self._units = dict(islice(self._units.items(), len(self._units) // 2, None))
-            self.fields = {name for name, _ in self._units}
-
-
-def _can_be_shown(symbol: str) -> bool:
-    """Senders put brackets in names too."""
-    return units.known_unit(symbol) is not None and (
-        units.symbol(units.first_choice(symbol)) == symbol
-    )
+            self.fields = {series[0] for series in self._units}

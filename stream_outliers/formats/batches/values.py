@@ -9,14 +9,14 @@ import numpy as np
 
 from stream_outliers.config.reading import FieldSettings
 from stream_outliers.formats import names
-from stream_outliers.formats.batches.shown_units import ShownUnits
+from stream_outliers.formats.batches.shown_units import Sender, ShownUnits
 from stream_outliers.formats.cells.columns import Column, take
 from stream_outliers.formats.cells.numbers import NumberParser
 from stream_outliers.formats.cells.parsed import Parsed
 from stream_outliers.formats.reasons import BAD_VALUE, Problem
 from stream_outliers.formats.roles import Roles
 
-KeyAt = Callable[[int], str]  # by row
+SenderAt = Callable[[int], Sender]  # by row
 
 _NO_SETTINGS = FieldSettings()
 _MOST_REMEMBERED = 4096
@@ -36,15 +36,15 @@ class ValueReader:
         self._lead: dict[str, int] = {}  # a field's numbers less its words
         self.shown = ShownUnits()
 
-    def read(self, table: Mapping[str, Column], key_at: KeyAt) -> dict[str, Parsed]:
+    def read(self, table: Mapping[str, Column], sender_at: SenderAt) -> dict[str, Parsed]:
         """Every watched field for which the table has columns."""
         # A field with settings goes by their spelling, under which the engine looks it up.
         free = (self._declared.get(names.folded(n), n) for n in table if self._use(n) == "value")
         wanted = self._reading.fields or sorted({*free, *self._ratios})
         found: dict[str, Parsed] = {}
         for name in wanted:
-            if (numbers := self._field(name, table, key_at)) is not None:
-                for own, part in self._by_unit(name, numbers, key_at).items():
+            if (numbers := self._field(name, table, sender_at)) is not None:
+                for own, part in self._by_unit(name, numbers, sender_at).items():
                     found[own] = found[own].otherwise(part) if own in found else part
         return found
 
@@ -65,16 +65,16 @@ class ValueReader:
             return "other"
         return "id" if names.is_identifier(name) and word not in self._declared else "value"
 
-    def _by_unit(self, name: str, numbers: Parsed, key_at: KeyAt) -> dict[str, Parsed]:
+    def _by_unit(self, name: str, numbers: Parsed, sender_at: SenderAt) -> dict[str, Parsed]:
         """A field for each unit, whose name says so, and one for the rest."""
         if names.folded(name) in self._roles.fields:  # the settings know it by its plain name
-            return {name: self._in_one_unit(name, numbers, key_at)}
+            return {name: self._in_one_unit(name, numbers, sender_at)}
         if not (numbers.units or name in self.shown.fields):
             return {name: numbers}
         fields = {name: Parsed(np.full(len(numbers.values), nan), numbers.problems)}
         rows = np.flatnonzero(~np.isnan(numbers.values))
         for row, number in zip(rows.tolist(), numbers.values[rows].tolist(), strict=True):
-            own, value = self.shown.placed(name, key_at(row), number, numbers.units.get(row, ""))
+            own, value = self.shown.placed(name, sender_at(row), number, numbers.units.get(row, ""))
             if own not in fields:
                 fields[own] = Parsed(np.full(len(numbers.values), nan), {})
             if isinstance(value, Problem):
@@ -83,21 +83,21 @@ class ValueReader:
                 fields[own].values[row] = value
         return fields
 
-    def _in_one_unit(self, name: str, numbers: Parsed, key_at: KeyAt) -> Parsed:
+    def _in_one_unit(self, name: str, numbers: Parsed, sender_at: SenderAt) -> Parsed:
         for row, unit in sorted(numbers.units.items()):
             if isnan(numbers.values[row]):  # a code for a missing value
                 continue
-            if why := self.shown.doubt(name, key_at(row), unit):
+            if why := self.shown.doubt(name, sender_at(row), unit):
                 numbers.values[row], numbers.problems[row] = nan, why
         return Parsed(numbers.values, numbers.problems)
 
-    def _field(self, name: str, table: Mapping[str, Column], key_at: KeyAt) -> Parsed | None:
+    def _field(self, name: str, table: Mapping[str, Column], sender_at: SenderAt) -> Parsed | None:
         if not (self._reading.fields or name in self._reading.field):
             return self._unnamed(name, table[name])
-        numbers = None if name in self._ratios else self._named(name, table, key_at)
+        numbers = None if name in self._ratios else self._named(name, table, sender_at)
         if not (operands := self._roles.ratio_of(name)):
             return numbers
-        over, under = (self._named(operand, table, key_at) for operand in operands)
+        over, under = (self._named(operand, table, sender_at) for operand in operands)
         if over is None or under is None:
             return numbers
         ratio = _divide(over, under, operands)
@@ -122,14 +122,14 @@ class ValueReader:
             self._lead[name] = lead
         return strict
 
-    def _named(self, name: str, table: Mapping[str, Column], key_at: KeyAt) -> Parsed | None:
+    def _named(self, name: str, table: Mapping[str, Column], sender_at: SenderAt) -> Parsed | None:
         numbers = None
         for column in names.matches(name, table):
             # Where T and t are both asked for, neither stands in for the other.
             if column == name or column not in (self._reading.fields or ()):
                 more = self.parser(name, named=True).parse(table[column])
                 numbers = more if numbers is None else numbers.otherwise(more)
-        return numbers and self._in_one_unit(name, numbers, key_at)
+        return numbers and self._in_one_unit(name, numbers, sender_at)
 
     def parser(self, name: str, *, named: bool) -> NumberParser:
         missing = self._reading.missing + self._reading.field.get(name, _NO_SETTINGS).missing

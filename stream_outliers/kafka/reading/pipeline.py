@@ -35,14 +35,15 @@ def build_pipelines(
     """Compiled pipelines. Running engines whose state still fits are kept, untouched."""
     pipelines = {}
     for stream in config.stream:
-        reader = MessageReader(stream)
         for topic, engine in _stages(config, stream, budget).items():
             old = running.get(place := (stream.name, topic))
             if old is not None and old.engine.fingerprint == engine.fingerprint:
                 engine = old.engine
             is_same = old is not None and old.stream == stream
             pipelines[place] = (
-                running[place] if is_same else Pipeline(stream, topic, reader, engine)
+                running[place]
+                if is_same
+                else Pipeline(stream, topic, MessageReader(stream), engine)
             )
     return pipelines
 

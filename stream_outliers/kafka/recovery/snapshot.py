@@ -33,9 +33,16 @@ class Chunk(NamedTuple):
     data: bytes | memoryview
 
 
-class _Index(msgspec.Struct):
+class Contents(NamedTuple):
+    fingerprints: dict[str, str]  # by stream
+    chunks: Iterator[Chunk]
+    units: dict[str, str]
+
+
+class _Index(msgspec.Struct, omit_defaults=True):
     offset: int
     streams: list[tuple[str, str, int]]  # name, fingerprint and, in format 1, size
+    units: dict[str, str] = {}  # by stream, those that its keys have shown
 
 
 def new_name(offset: int) -> str:
@@ -53,9 +60,14 @@ def time_of(name: str) -> str:
 
 
 def write(
-    file: IO[bytes], offset: int, fingerprints: Mapping[str, str], chunks: Iterable[Chunk]
+    file: IO[bytes],
+    offset: int,
+    fingerprints: Mapping[str, str],
+    chunks: Iterable[Chunk],
+    units: dict[str, str] | None = None,
 ) -> None:
-    index = msgspec.json.encode(_Index(offset, [(*each, 0) for each in fingerprints.items()]))
+    streams = [(*each, 0) for each in fingerprints.items()]
+    index = msgspec.json.encode(_Index(offset, streams, units or {}))
     file.write(_HEADER.pack(_MAGIC, FORMAT, len(index), zlib.crc32(index)) + index)
     for stream, data in chunks:
         number = list(fingerprints).index(stream)
@@ -64,8 +76,8 @@ def write(
     file.write(_CHUNK.pack(0, 0, 0))
 
 
-def read(source: Read, offset: int) -> tuple[dict[str, str], Iterator[Chunk]]:
-    """The streams' fingerprints and chunks, of a snapshot that is expected to be at `offset`."""
+def read(source: Read, offset: int) -> Contents:
+    """Of a snapshot that is expected to be at `offset`."""
     header = source(_HEADER.size)
     if len(header) < _HEADER.size or not header.startswith(_MAGIC):
         raise SnapshotError("it is damaged: the header is missing")
@@ -81,7 +93,7 @@ def read(source: Read, offset: int) -> tuple[dict[str, str], Iterator[Chunk]]:
     if index.offset != offset:
         raise SnapshotError(f"it was taken at offset {index.offset}, not {offset}")
     chunks = _format_1_chunks(index, body[index_size:]) if version == 1 else _chunks(index, source)
-    return {name: fingerprint for name, fingerprint, _ in index.streams}, chunks
+    return Contents({name: its for name, its, _ in index.streams}, chunks, index.units)
 
 
 def _chunks(index: _Index, source: Read) -> Iterator[Chunk]:

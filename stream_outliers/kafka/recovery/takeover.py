@@ -38,6 +38,7 @@ _HOW: dict[Happening, str] = {
 
 class _Restored(NamedTuple):
     engines: dict[str, Stage]  # by stream
+    units: dict[str, str]
     names: tuple[str, ...]  # of their snapshot, and of older ones
 
 
@@ -139,15 +140,15 @@ class Takeover:
                     raise SnapshotError(
                         "the messages since then have left retention, or are too many"
                     )
-                engines = yield from transfer.restore(context, context.store, partition, names[0])
-                return _Restored(engines, names)
+                found = yield from transfer.restore(context, context.store, partition, names[0])
+                return _Restored(*found, names)
             except SnapshotError as error:
                 log.warning(
                     "cannot use the snapshot %s of %s: %s; %s", names[0], partition, error,
                     "trying the spare" if names[1:] else "rebuilding from the topic's history",
                 )  # fmt: skip
             names = names[1:]
-        return _Restored({}, ())
+        return _Restored({}, {}, ())
 
     def _read_announced(
         self, points: list[StartPoint]
@@ -178,6 +179,8 @@ class Takeover:
         ]
         for engine in set(found.engines.values()).difference(each.engine for each in restored):
             engine.drop(partition.number)  # a reload replaced it meanwhile
+        for each in restored:
+            each.reader.shown_units.load(partition.number, found.units.get(each.stream.name, ""))
         if old and restored:
             taken_at = max(snapshot.offset_of(found.names[0]), point.beginning)
             starts |= {pipeline.stream.name: taken_at for pipeline in restored}

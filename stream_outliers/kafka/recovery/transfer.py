@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing
 from functools import partial
 from queue import Empty, Full, Queue
 
-from stream_outliers.engine.engine import Engine, StateError
+from stream_outliers.engine.engine import StateError
 from stream_outliers.kafka.clients.interface import Partition
 from stream_outliers.kafka.context import Context
 from stream_outliers.kafka.reading.pipeline import Stage
@@ -59,13 +59,18 @@ def save(context: Context, store: Store, partition: Partition, name: str) -> Tas
     def write() -> None:
         try:
             with store.writing(partition, name) as file:
-                snapshot.write(file, snapshot.offset_of(name), fingerprints, pipe)
+                snapshot.write(file, snapshot.offset_of(name), fingerprints, pipe, units)
         finally:
             pipe.is_broken = True
             while not pipe.queue.empty():
                 pipe.queue.get()
 
     fingerprints = {stream: engine.fingerprint for stream, engine in engines.items()}
+    units = {
+        each.stream.name: saved
+        for each in context.pipelines_of(partition.topic)
+        if (saved := each.reader.shown_units.save(partition.number))
+    }
     writing = context.store_thread.submit(write)
     with ExitStack() as stack:
         stack.callback(setattr, pipe, "is_broken", True)
@@ -89,12 +94,12 @@ def save(context: Context, store: Store, partition: Partition, name: str) -> Tas
 
 def restore(
     context: Context, store: Store, partition: Partition, name: str
-) -> Generator[None, None, dict[str, Stage]]:
-    """Returns the engines that took their state. After SnapshotError, none holds any."""
+) -> Generator[None, None, tuple[dict[str, Stage], dict[str, str]]]:
+    """Returns the engines that took their state, and the units. After SnapshotError, none has."""
     engines, thread, files = _engines(context, partition), context.store_thread, ExitStack()
     loaders = {stream: engine.loader(partition.number) for stream, engine in engines.items()}
 
-    def open_snapshot() -> tuple[dict[str, str], Iterator[Chunk]]:
+    def open_snapshot() -> snapshot.Contents:
         read = files.enter_context(store.reading(partition, name))
         return snapshot.read(read, snapshot.offset_of(name))
 
@@ -106,7 +111,7 @@ def restore(
         )  # fmt: skip
 
     try:
-        fingerprints, chunks = yield from result_of(thread.submit(open_snapshot))
+        fingerprints, chunks, units = yield from result_of(thread.submit(open_snapshot))
         for stream, engine in engines.items():
             if stream not in fingerprints:
                 refuse(stream, "it was taken without this stream")
@@ -127,10 +132,7 @@ def restore(
                 loader.finish()
             except StateError as error:
                 refuse(stream, error)
-        for each in context.pipelines_of(partition.topic):
-            if each.stream.name in loaders and isinstance(each.engine, Engine):
-                each.reader.shown_units.recall(partial(each.engine.last_sent, partition.number))
-        return {stream: engines[stream] for stream in loaders}
+        return {stream: engines[stream] for stream in loaders}, units
     finally:
         for loader in loaders.values():
             loader.close()
