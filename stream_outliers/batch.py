@@ -48,6 +48,11 @@ class Batch:
     # Where the rows are windows: for each value, a record of engine/scoring/window_notes.py.
     notes: np.ndarray | None = None
 
+    @classmethod
+    def empty(cls) -> Self:
+        none = np.empty(0, np.int64)
+        return cls((), np.empty((0, 0)), np.empty(0), [], none, none, none)
+
     def __len__(self) -> int:
         return len(self.positions)
 

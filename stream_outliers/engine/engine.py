@@ -68,12 +68,17 @@ class Engine:
         trace = Trace.blank(batch)
         return self._process(batch, trace, replay), trace
 
-    def tick(self, now: float, caught_up: Collection[int]) -> list[Alert]:
+    def tick(
+        self, now: float, caught_up: Collection[int], *, may_wait: bool = False
+    ) -> list[Alert]:
         """Look for silent and expired keys. `now` is in monotonic seconds, and the time since
         the last tick counts for the partitions that were caught up then and still are.
+
+        With `may_wait`, keys whose backlog may be about to come are left to a later tick.
         """
         endings, self._fleet_endings = self._fleet_endings, []
-        return endings + self._fleet.watch(self._finish(self._silence.tick(now, caught_up)))
+        raised = self._silence.tick(now, caught_up, may_wait)
+        return endings + self._fleet.watch(self._finish(raised))
 
     def retune(self, stream: Stream) -> None:
         """Take settings that have the same fingerprint, and keep all state."""

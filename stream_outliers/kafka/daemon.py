@@ -226,7 +226,7 @@ class Daemon:
     def _stop(self) -> None:
         context = self._context
         context.observer.condition("startup", "stopping")
-        self._progress.tick(time.monotonic())
+        self._progress.tick(time.monotonic(), may_wait=not self._progress.until_end)
         self._checkpoints.hand_over(list(context.states.values()))
         undelivered = len(context.send_queue)
         if undelivered:

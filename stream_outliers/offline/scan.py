@@ -13,6 +13,7 @@ from stream_outliers.errors import InputError
 from stream_outliers.formats.choices import Choices
 from stream_outliers.formats.files import read_file
 from stream_outliers.formats.interleaving import interleaved
+from stream_outliers.formats.sources.source import Source
 from stream_outliers.offline.labels import LabelledRows, read_labelled
 from stream_outliers.offline.scores import ScoresFile
 from stream_outliers.results.summary import Summary
@@ -44,7 +45,9 @@ class Scan:
         is_unsorted = False
         if path != "-":  # which may never end
             batches, is_unsorted = look_for_disorder(self.stream, batches, self.choices)
-        engine = local_stream(self.stream, name, is_unsorted)
+        engine = local_stream(
+            self.stream, name, is_unsorted, will_end=Source(path, None).repeatable
+        )
         for batch in batches:
             summary.add_events(batch)
             if self.scores and self.stream.is_windowed:

@@ -20,7 +20,10 @@ Holder = Engine | Splitter | Watcher  # of state that can be saved
 
 
 class LocalEvents:
-    def __init__(self, stream: Stream, file: str) -> None:
+    """With `will_end`, keys whose backlog may follow are not silent before `finish`."""
+
+    def __init__(self, stream: Stream, file: str, will_end: bool) -> None:
+        self._will_end = will_end
         self.engine = engine = Engine(stream, file=file)
         self.holders: list[Holder] = [engine]
         self.stats, self.open_incidents = engine.stats, engine.open_incidents
@@ -28,10 +31,11 @@ class LocalEvents:
     def take(self, batch: Batch, trace: bool = False) -> Iterator[Judged]:
         engine = self.engine
         alerts, found = engine.trace(batch) if trace else (engine.process(batch), None)
-        yield Judged(batch, found, alerts + engine.tick(0.0, ()))
+        yield Judged(batch, found, alerts + engine.tick(0.0, (), may_wait=self._will_end))
 
     def finish(self, trace: bool = False) -> Iterator[Judged]:
-        yield from ()
+        if self._will_end and (alerts := self.engine.tick(0.0, ())):
+            yield Judged(Batch.empty(), None, alerts)
 
 
 class LocalWindows:
@@ -73,11 +77,11 @@ class LocalWindows:
 
 
 def local_stream(
-    stream: Stream, file: str, is_unsorted: bool = False
+    stream: Stream, file: str, is_unsorted: bool = False, will_end: bool = False
 ) -> LocalEvents | LocalWindows:
-    return (
-        LocalWindows(stream, file, is_unsorted) if stream.is_windowed else LocalEvents(stream, file)
-    )
+    if stream.is_windowed:
+        return LocalWindows(stream, file, is_unsorted)
+    return LocalEvents(stream, file, will_end)
 
 
 def preview(stream: Stream, batches: list[Batch]) -> list[Batch]:

@@ -73,6 +73,11 @@ def test_the_only_key_to_return_from_a_pause_shows_that_the_others_have_not():
     assert told(run(batch)) == [("k1", "silent", "open"), ("k2", "silent", "open")]
 
 
+def test_two_keys_of_three_that_return_together_were_both_silent():
+    batch = reports(3, 1500, lambda key, second: key > 0 and 600 <= second < 900)
+    assert [alert.key for alert in run(batch) if alert.status == "open"] == ["k1", "k2"]
+
+
 @pytest.mark.parametrize("jump", [3600, 300 * 86_400])
 def test_one_key_of_two_silences_nobody_by_setting_its_clock(jump):
     batch = reports(2, 1200)
@@ -212,6 +217,48 @@ def test_producers_that_flush_their_backlogs_in_turn_were_not_silent():
     order = np.arange(len(batch))
     order[1800:3600] = 1800 + np.argsort(batch.keys[1800:3600], kind="stable")
     assert run(batch.take(order)) == []
+
+
+def backlog(keys, turns=1, absent=lambda key, second: False):
+    """From 600 s to 1800 s, the readings come key by key, in so many turns."""
+    batch = reports(keys, 2400, absent)
+    seconds = batch.times - START
+    turn = np.clip((seconds - 600) * turns // 1200, -1, turns)
+    ranks = np.where((turn >= 0) & (turn < turns), [int(key[1:]) for key in batch.keys], 0)
+    ordered = batch.take(np.lexsort((ranks, turn)))
+    ordered.positions = np.arange(len(ordered))
+    return ordered
+
+
+def patiently(batch, size, seconds_per_poll, **settings):
+    """Each alert, after the number of rows that had been read."""
+    engine, alerts = engine_of(**settings), []
+    for poll, first in enumerate(range(0, len(batch), size)):
+        found = engine.process(batch.take(slice(first, first + size)))
+        found += engine.tick(poll * seconds_per_poll, [0], may_wait=True)
+        alerts += [(first + size, alert.key, alert.status) for alert in found]
+    return alerts
+
+
+@pytest.mark.parametrize("seconds_per_poll", [0, 0.2], ids=["file", "daemon"])
+@pytest.mark.parametrize(("keys", "turns"), [(2, 1), (3, 1), (12, 1), (5, 4)])
+def test_a_backlog_that_comes_key_by_key_silences_nobody(keys, turns, seconds_per_poll):
+    assert patiently(backlog(keys, turns), 7, seconds_per_poll, expire_after=900) == []
+
+
+def test_a_key_that_has_no_backlog_is_silent_soon_after_the_others_have_theirs_in():
+    batch = backlog(5, absent=lambda key, second: key == 3 and second >= 600)
+    (rows, *alert), *_ = patiently(batch, 4, 0)
+    assert alert == ["k3", "open"]
+    assert 1800 < batch.times[rows] - START < 1900
+
+
+@pytest.mark.parametrize("speed", [1, 10, 100])
+def test_one_key_of_two_is_awaited_for_no_longer_than_the_wall_clock_would(speed):
+    batch = reports(2, 720, lambda key, second: key == 0 and second >= 60, period=1)
+    (rows, *alert), *_ = patiently(batch, 1, 1 / speed, min_silence=5)
+    assert alert == ["k0", "open"]
+    assert batch.times[rows] - START - 60 <= 6 * speed + 7
 
 
 def test_outages_months_apart_are_no_habit():

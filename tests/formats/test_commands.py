@@ -7,7 +7,10 @@ import subprocess
 import sys
 
 import pytest
+from click.testing import CliRunner
 
+from stream_outliers.cli.scan import scan
+from stream_outliers.formats.sources import source
 from tests.events import noise
 from tests.formats.reading import NOON
 
@@ -31,6 +34,18 @@ def run(*arguments, **options):
     done = subprocess.run(arguments, capture_output=True, text=True, timeout=600, **options)
     assert "Traceback" not in done.stderr
     return done
+
+
+def test_scan_waits_for_a_backlog_that_comes_key_by_key(tmp_path, monkeypatch):
+    monkeypatch.setattr(source, "BLOCK_BYTES", 2000)
+    spells = [(range(100), "abc"), *((range(100, 400), key) for key in "abc")]
+    spells += [(range(400, 500), "abc"), (range(500, 800), "a")]
+    rows = [f"{NOON + n:.0f},{key},1\n" for steps, keys in spells for n in steps for key in keys]
+    path = written(tmp_path / "a.csv", ["ts,device,x\n", *rows])
+    outputs = "--scores", str(tmp_path / "scores.csv"), "--report", str(tmp_path / "report.html")
+    done = CliRunner().invoke(scan, [*SCAN[len(COMMAND) + 1 :], path, *outputs])
+    told = [(it["key"], it["status"]) for it in map(json.loads, done.stdout.splitlines())]
+    assert (done.exception, told) == (None, [("b", "open"), ("c", "open")])
 
 
 def test_scan_gives_alerts_scores_and_a_summary(tmp_path):

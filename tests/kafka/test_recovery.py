@@ -75,6 +75,17 @@ def test_an_announced_silence_outlasts_the_state_and_ends_when_the_key_reports(s
     daemon.until(lambda: site.story() == [("d", "open"), ("d", "recovered")])
 
 
+def test_keys_are_awaited_while_a_backlog_comes_in_but_not_past_the_end_of_a_run(site):
+    site.configure(min_silence=200)
+    site.broker.send(site.topic, readings(50, "ab") + readings(range(50, 300), "a"), partition=0)
+    daemon = site.start("--from-beginning")
+    daemon.until(lambda: site.committed() == 350)
+    daemon.stop()
+    assert site.story() == []
+    site.run_to_end()
+    assert site.story() == [("b", "open")]
+
+
 def test_messages_lost_to_retention_are_reported_and_the_windows_are_kept(site):
     site.broker.send(site.topic, readings(300), partition=0)
     site.run_to_end()

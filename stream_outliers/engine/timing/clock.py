@@ -4,7 +4,8 @@ A partition's clock follows the second latest of its keys, so one fast device ca
 it counts only steps that fit the rhythm of the key that made them, so a pause of the whole
 partition is no evidence against single keys. Wall time counts only while the consumer is caught
 up and the clock stands still. Our own lag therefore silences nobody. A key that goes on alone
-at its usual pace counts as wall time does.
+at its usual pace counts as wall time does. But so begins a backlog that comes key by key, and the
+others therefore get a grace in which to deliver theirs.
 """
 
 import numpy as np
@@ -24,6 +25,7 @@ CLOCK = np.dtype(
         ("steps", "i8"),
         ("idle", "f8"),  # since the last step, by the wall clock or by the leader's solo
         ("solo", "f8"),  # how far the leader has steadily gone on since another key was heard
+        ("grace", "f8"),  # seconds; wall time uses it up, as do keys that go on side by side
     ]
 )
 
@@ -42,6 +44,7 @@ LAST_EVENT = np.dtype(
 
 GAPS_TO_KNOW_RHYTHM = 16
 _ARRIVALS_TO_KNOW_RHYTHM = 8
+_STEPS_TO_PASS_OVER = 3
 _UPLOAD_GAP = 0.1  # seconds; closer times may be those at which one upload was received
 
 _DAY = 86_400.0
@@ -50,7 +53,7 @@ _LONG_GAP_MEMORY = 14 * _DAY
 
 
 def new_clocks(count: int) -> np.ndarray:
-    return np.array([(-np.inf, -np.inf, FREE, 0.0, 0, 0.0, 0.0)] * count, CLOCK)
+    return np.array([(-np.inf, -np.inf, FREE, 0.0, 0, 0.0, 0.0, 0.0)] * count, CLOCK)
 
 
 @kernel
@@ -81,7 +84,7 @@ def _unheard_for(key: Record, clock: Record, patience: float) -> bool:
     if unheard <= patience:
         return False
     behind = clock.time + clock.idle - (key.time - key.ahead)
-    passed_over = clock.steps - key.heard_step >= 3 and behind > patience
+    passed_over = clock.steps - key.heard_step >= _STEPS_TO_PASS_OVER and behind > patience
     return passed_over or clock.idle > patience
 
 
@@ -131,17 +134,20 @@ def _advance(clock: Record, slot: int, time: float, patience: float) -> None:
     if step > 0:
         clock.elapsed += max(step if step <= patience else 0.0, clock.idle)
         clock.time, clock.idle = runner_up, 0.0
-        clock.steps += 1
+        clock.steps += _STEPS_TO_PASS_OVER if clock.solo > patience else 1  # a solo had many
 
 
 @kernel
-def _go_on_alone(key: Record, clock: Record, own_gap: float, patience: float) -> None:
+def _go_on_alone(key: Record, clock: Record, own_gap: float, gain: float, patience: float) -> None:
     """The leader's steps show time passing. A jump does not, and nor does its backlog."""
     if clock.steps > key.heard_step:
         clock.solo = min(own_gap - (clock.elapsed - key.heard), 0.0)  # what it has to catch up
+        clock.grace = max(clock.grace - gain, 0.0)
     elif own_gap <= patience:
         clock.solo += own_gap
     if clock.solo > patience and key.arrivals >= _ARRIVALS_TO_KNOW_RHYTHM:
+        if clock.idle <= patience:
+            clock.grace = clock.solo - clock.idle
         clock.idle = max(clock.idle, clock.solo)
 
 
@@ -167,13 +173,14 @@ def _note_time(
         key.time += unheard if unheard <= patience else 0.0  # its arrival stands in for its time
         return
     if own_gap > 0:
+        gain = abs(time - key.ahead - clock.leader_time)
         _advance(clock, slot, time - key.ahead, patience)
         if key.ahead - was_ahead <= patience:  # setting a clock is no gap
             _learn_gap(key, clock, time, patience)
         if waited or (clock.steps > key.heard_step and position > key.position + 1):
             key.arrivals = min(key.arrivals + 1, _ARRIVALS_TO_KNOW_RHYTHM)
         if slot == clock.leader:
-            _go_on_alone(key, clock, own_gap, patience)
+            _go_on_alone(key, clock, own_gap, gain, patience)
     key.time = time
 
 

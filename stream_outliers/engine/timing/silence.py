@@ -31,6 +31,7 @@ class Silence:
     def __init__(self, state: StreamState) -> None:
         self._state = state
         self._standing_since: dict[int, tuple[float, int]] = {}  # last tick, and clock steps then
+        self._ticked_at = inf
         self._due = np.empty(0)  # for each partition, the time before which no key can be idle
 
     def reconsider(self) -> None:
@@ -63,7 +64,7 @@ class Silence:
             alerts.append((place, state.incidents.end_silence(event)))
         return alerts
 
-    def tick(self, now: float, caught_up: Collection[int]) -> list[PlacedAlert]:
+    def tick(self, now: float, caught_up: Collection[int], may_wait: bool) -> list[PlacedAlert]:
         self._add_wall_time(now, caught_up)
         state = self._state
         readings = state.clocks["elapsed"] + state.clocks["idle"]
@@ -75,12 +76,15 @@ class Silence:
         silent, expired = find_idle(
             state.keys.records, state.clocks, min_silence, self._wanted, *expiry, found, self._due
         )
-        slots = self._unexpected(self._unmuted(found[0, :silent]), readings)
+        overdue, gone = found[0, :silent], found[1, :expired]
+        if may_wait:
+            overdue, gone = self._out_of_grace(overdue), self._out_of_grace(gone)
+        slots = self._unexpected(self._unmuted(overdue), readings)
         alerts = [self._announce(slot) for slot in slots.tolist() if not self._has_moved(slot)]
         alerts += self._prolong(readings)
-        if expired:
-            state.stats.expired += expired
-            closed = state.give_up(self._oldest_first(found[1, :expired]))
+        if len(gone):
+            state.stats.expired += len(gone)
+            closed = state.give_up(self._oldest_first(gone))
             alerts += [(state.stats.events, alert) for alert in closed]
         return alerts
 
@@ -105,7 +109,11 @@ class Silence:
                 if steps == steps_then and now - since < stall:
                     clocks["idle"][partition] += now - since
                 standing[partition] = now, steps
-        self._standing_since = standing
+        clocks["grace"] = np.maximum(clocks["grace"] - max(now - self._ticked_at, 0.0), 0.0)
+        self._standing_since, self._ticked_at = standing, now
+
+    def _out_of_grace(self, slots: Ints) -> Ints:
+        return slots[self._state.clocks["grace"][self._state.keys.records["partition"][slots]] == 0]
 
     def _prolong(self, readings: Floats) -> list[PlacedAlert]:
         """Make the silences that have lasted critical, and note when the others will have."""

@@ -79,7 +79,7 @@ class BatchBuilder:
         """The events of these rows, and a whole rejection for each row that gives none."""
         faults: dict[int, Problem] = {}
         if not len(positions):
-            return Batch((), np.empty((0, 0)), np.empty(0), [], positions, positions, positions)
+            return Batch.empty()
         texts, codes = self._keys(table, positions, kafka, faults)
         times = self.times.find(table, positions, kafka.times, faults)
         if self._reading.is_windowed:

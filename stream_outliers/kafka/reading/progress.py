@@ -74,7 +74,7 @@ class Progress:
                 self._goals, self._has_window_goals = {at: ends[at] for at in wanted}, True
         return self._has_window_goals and not self._goals
 
-    def tick(self, now: float) -> None:
+    def tick(self, now: float, may_wait: bool = True) -> None:
         context = self._context
         self._look_around()
         reading = [partition for partition, state in context.states.items() if state.fetching]
@@ -88,7 +88,7 @@ class Progress:
         self._windows.tick(now, ends, self._input_goals)
         for pipeline in context.pipelines.values():
             if isinstance(pipeline.engine, Engine):
-                self._tick_engine(pipeline.engine, ends, now)
+                self._tick_engine(pipeline.engine, ends, now, may_wait)
         for stream in context.config.stream:
             self._tell_status(stream, now)
         for state in context.states.values():
@@ -106,14 +106,16 @@ class Progress:
             and seen[at.topic].topic.replaces(state.metadata.topic_id)
         }
 
-    def _tick_engine(self, engine: Engine, ends: dict[Partition, int], now: float) -> None:
+    def _tick_engine(
+        self, engine: Engine, ends: dict[Partition, int], now: float, may_wait: bool
+    ) -> None:
         states = self._context.states_of(engine.stream.topic)
         caught_up = [
             state.partition.number
             for state in states
             if state.fetching and state.position >= ends.get(state.partition, state.position + 1)
         ]
-        alerts = engine.tick(now, caught_up)
+        alerts = engine.tick(now, caught_up, may_wait=may_wait)
         self._announcer.publish(engine.stream.topic, alerts)
         touched = {alert.source.partition for alert in alerts}
         for state in states:
