@@ -261,6 +261,46 @@ def test_one_key_of_two_is_awaited_for_no_longer_than_the_wall_clock_would(speed
     assert batch.times[rows] - START - 60 <= 6 * speed + 7
 
 
+def at_their_own_pace(periods, seconds, stops, outage=(0, 0)):
+    """Key 1 ends at `stops`. The readings of the outage come at its end, key by key."""
+    moments = sorted(
+        (outage[1] - 0.5 if outage[0] <= second < outage[1] else second, key, second)
+        for key, period in enumerate(periods)
+        for second in range(key, stops if key == 1 else seconds, period)
+    )
+    times = [START + second for _, _, second in moments]
+    return batch_of(np.ones(len(moments)), [f"k{key}" for _, key, _ in moments], times)
+
+
+def test_the_solos_of_a_fast_key_beside_a_slow_one_do_not_put_a_silence_off_for_ever():
+    batch = at_their_own_pace([5, 5, 300], 9000, stops=7000)
+    (rows, *alert), *_ = patiently(batch, 4, 0)
+    assert alert == ["k1", "open"]
+    assert batch.times[rows] - START < 7000 + 300
+
+
+@pytest.mark.parametrize("stops", [12_000, 18_200], ids=["in the outage", "after it"])
+def test_a_backlog_that_a_slow_key_began_delays_a_fast_key_s_silence_but_little(stops):
+    batch = at_their_own_pace([600, 10, 10, 10], 22_000, stops, outage=(12_000, 18_000))
+    (rows, *alert), *_ = patiently(batch, 4, 0)
+    assert alert == ["k1", "open"]
+    assert 18_000 < batch.times[rows] - START < 18_300
+
+
+def test_a_backlog_whose_keys_each_reach_further_than_the_last_silences_nobody():
+    batch = at_their_own_pace([600, 60, 5, 5], 19_000, 19_000, outage=(12_000, 18_000))
+    assert patiently(batch, 4, 0) == []
+
+
+def test_a_wait_for_a_backlog_goes_on_from_a_snapshot_and_ends_in_the_same_alert():
+    batch = reports(2, 900, lambda key, second: key == 0 and second >= 600)
+    before, after = engine_of(), engine_of()
+    assert before.process(batch) + before.tick(0.0, (), may_wait=True) == []
+    after.load(0, before.save(0))
+    assert after.tick(1000.0, (), may_wait=True) == []
+    assert after.tick(1061.0, (), may_wait=True) == run(batch) != []
+
+
 def test_outages_months_apart_are_no_habit():
     days = [2, 70, 72]
     batch = reports(

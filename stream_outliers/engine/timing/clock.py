@@ -25,7 +25,10 @@ CLOCK = np.dtype(
         ("steps", "i8"),
         ("idle", "f8"),  # since the last step, by the wall clock or by the leader's solo
         ("solo", "f8"),  # how far the leader has steadily gone on since another key was heard
-        ("grace", "f8"),  # seconds; wall time uses it up, as do keys that go on side by side
+        ("grace", "f8"),  # seconds, from the start of the latest solo
+        ("waited", "f8"),  # of the grace: wall time, and that of keys that go on side by side
+        ("grace_from", "f8"),  # `elapsed`; keys that were overdue by then get none
+        ("has_backlog", "?"),  # whether a key has come from far behind since that start
     ]
 )
 
@@ -53,7 +56,9 @@ _LONG_GAP_MEMORY = 14 * _DAY
 
 
 def new_clocks(count: int) -> np.ndarray:
-    return np.array([(-np.inf, -np.inf, FREE, 0.0, 0, 0.0, 0.0, 0.0)] * count, CLOCK)
+    clocks = np.zeros(count, CLOCK)
+    clocks["time"], clocks["leader_time"], clocks["leader"] = -np.inf, -np.inf, FREE
+    return clocks
 
 
 @kernel
@@ -86,6 +91,19 @@ def _unheard_for(key: Record, clock: Record, patience: float) -> bool:
     behind = clock.time + clock.idle - (key.time - key.ahead)
     passed_over = clock.steps - key.heard_step >= _STEPS_TO_PASS_OVER and behind > patience
     return passed_over or clock.idle > patience
+
+
+@kernel
+def _is_in_grace(key: Record, clock: Record, patience: float) -> bool:
+    return clock.waited < min(clock.grace, patience) and clock.grace_from - key.heard <= patience
+
+
+@kernel
+def _start_grace(clock: Record) -> None:
+    """Beside a slow key, a fast one has solo after solo. Only backlogs join them into one wait."""
+    if not (clock.has_backlog and clock.waited < clock.grace):
+        clock.grace_from = clock.elapsed
+    clock.grace, clock.waited, clock.has_backlog = clock.solo, clock.idle, False
 
 
 @kernel
@@ -142,12 +160,12 @@ def _go_on_alone(key: Record, clock: Record, own_gap: float, gain: float, patien
     """The leader's steps show time passing. A jump does not, and nor does its backlog."""
     if clock.steps > key.heard_step:
         clock.solo = min(own_gap - (clock.elapsed - key.heard), 0.0)  # what it has to catch up
-        clock.grace = max(clock.grace - gain, 0.0)
+        clock.waited = min(clock.waited + gain, clock.grace)
     elif own_gap <= patience:
         clock.solo += own_gap
     if clock.solo > patience and key.arrivals >= _ARRIVALS_TO_KNOW_RHYTHM:
         if clock.idle <= patience:
-            clock.grace = clock.solo - clock.idle
+            _start_grace(clock)
         clock.idle = max(clock.idle, clock.solo)
 
 
@@ -173,14 +191,16 @@ def _note_time(
         key.time += unheard if unheard <= patience else 0.0  # its arrival stands in for its time
         return
     if own_gap > 0:
-        gain = abs(time - key.ahead - clock.leader_time)
+        lead = time - key.ahead - clock.leader_time
+        if lead < -patience:
+            clock.has_backlog = True
         _advance(clock, slot, time - key.ahead, patience)
         if key.ahead - was_ahead <= patience:  # setting a clock is no gap
             _learn_gap(key, clock, time, patience)
         if waited or (clock.steps > key.heard_step and position > key.position + 1):
             key.arrivals = min(key.arrivals + 1, _ARRIVALS_TO_KNOW_RHYTHM)
         if slot == clock.leader:
-            _go_on_alone(key, clock, own_gap, gain, patience)
+            _go_on_alone(key, clock, own_gap, abs(lead), patience)
     key.time = time
 
 
@@ -252,6 +272,7 @@ def find_idle(
     clocks: np.ndarray,
     min_silence: float,
     silence: bool,
+    may_wait: bool,
     expire_after: float,
     expiry_in_patiences: float,
     found: Ints,
@@ -269,12 +290,13 @@ def find_idle(
         clock, patience = clocks[key.partition], _patience(key, min_silence)
         lifetime = max(expire_after, expiry_in_patiences * patience)
         due[key.partition] = min(due[key.partition], key.heard + lifetime)
+        is_awaited = may_wait and _is_in_grace(key, clock, patience)
         if silence and not key.silent and _knows_rhythm(key, clock):
             due[key.partition] = min(due[key.partition], key.heard + patience)
-            if _unheard_for(key, clock, patience):
+            if not is_awaited and _unheard_for(key, clock, patience):
                 found[0, silent] = slot
                 silent += 1
-        if _unheard_for(key, clock, lifetime):
+        if not is_awaited and _unheard_for(key, clock, lifetime):
             found[1, expired] = slot
             expired += 1
     return silent, expired

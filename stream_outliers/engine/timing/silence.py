@@ -74,17 +74,15 @@ class Silence:
         self._due = readings + min(min_silence if self._wanted else inf, expiry[0])
         found = np.empty((2, len(state.keys)), np.int64)
         silent, expired = find_idle(
-            state.keys.records, state.clocks, min_silence, self._wanted, *expiry, found, self._due
-        )
-        overdue, gone = found[0, :silent], found[1, :expired]
-        if may_wait:
-            overdue, gone = self._out_of_grace(overdue), self._out_of_grace(gone)
-        slots = self._unexpected(self._unmuted(overdue), readings)
+            state.keys.records, state.clocks, min_silence, self._wanted, may_wait, *expiry, found,
+            self._due,
+        )  # fmt: skip
+        slots = self._unexpected(self._unmuted(found[0, :silent]), readings)
         alerts = [self._announce(slot) for slot in slots.tolist() if not self._has_moved(slot)]
         alerts += self._prolong(readings)
-        if len(gone):
-            state.stats.expired += len(gone)
-            closed = state.give_up(self._oldest_first(gone))
+        if expired:
+            state.stats.expired += expired
+            closed = state.give_up(self._oldest_first(found[1, :expired]))
             alerts += [(state.stats.events, alert) for alert in closed]
         return alerts
 
@@ -109,11 +107,9 @@ class Silence:
                 if steps == steps_then and now - since < stall:
                     clocks["idle"][partition] += now - since
                 standing[partition] = now, steps
-        clocks["grace"] = np.maximum(clocks["grace"] - max(now - self._ticked_at, 0.0), 0.0)
+        waited = clocks["waited"] + max(now - self._ticked_at, 0.0)
+        clocks["waited"] = np.minimum(waited, clocks["grace"])
         self._standing_since, self._ticked_at = standing, now
-
-    def _out_of_grace(self, slots: Ints) -> Ints:
-        return slots[self._state.clocks["grace"][self._state.keys.records["partition"][slots]] == 0]
 
     def _prolong(self, readings: Floats) -> list[PlacedAlert]:
         """Make the silences that have lasted critical, and note when the others will have."""
