@@ -233,6 +233,18 @@ def test_units_follow_their_partition():
     assert read(taker, ["1 W"] * 3, [0, 1, 2]) == [{"x (mW)": 1e3}, {"x (kW)": 1e-3}, {"x (W)": 1}]
 
 
+def test_loading_a_partition_s_units_forgets_no_more_of_them_than_of_the_others(monkeypatch):
+    monkeypatch.setattr(shown_units, "_MOST_REMEMBERED", 8)
+    giver, taker = shown_units.ShownUnits(), shown_units.ShownUnits()
+    for key in "abcdef":
+        giver.placed("x", (1, key), 1.0, "W")
+        taker.placed("x", (0, key), 1.0, "W")
+    taker.load(1, giver.save(1))
+    for partition in (0, 1):
+        fields = [taker.placed("x", (partition, key), 0.0, "")[0] for key in "abcdef"]
+        assert fields == ["x"] * 3 + ["x (W)"] * 3
+
+
 def test_a_field_that_is_given_a_limit_is_not_held_to_the_unit_it_was_converted_to():
     before, after = (MessageReader(settings_of(**it)) for it in ({}, {"field": {"x": {"max": 9}}}))
     batches_of(before, [{"x": "2 s"}])

@@ -1,15 +1,17 @@
 """The unit in which each key's field has come so far, where no setting names one."""
 
 import json
+from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import islice
+from sys import intern
 
 from stream_outliers.formats.cells import units
 from stream_outliers.formats.reasons import AMBIGUOUS_NUMBER, Problem
 
 _MOST_REMEMBERED = 1 << 18
 Sender = tuple[int, str]  # a partition and a key, since state follows its partition
-Series = tuple[str, bool, Sender]  # a field, whether it must keep its name, and whose it is
+Series = tuple[str, bool, int, str]  # a field, whether it must keep its name, and its sender
 
 
 @dataclass
@@ -30,13 +32,15 @@ class ShownUnits:
     """
 
     def __init__(self) -> None:
-        self._units: dict[Series, str] = {}  # the least recently used first
+        # By partition, the least recently used first.
+        self._units: defaultdict[int, dict[Series, str]] = defaultdict(dict)
         self._poll: _Poll | None = None
         self.fields: set[str] = set()
 
     def doubt(self, name: str, sender: Sender, unit: str) -> Problem | None:
         """Why a field that must keep its name cannot take a cell in this unit."""
-        shown = self._units.get(series := (name, True, sender), unit)
+        partition, key = sender
+        shown = self._units[partition].get(series := (name, True, partition, key), unit)
         self._note(series, shown)
         if units.symbol(unit) == units.symbol(shown):
             return None
@@ -47,7 +51,8 @@ class ShownUnits:
         self, name: str, sender: Sender, number: float, unit: str
     ) -> tuple[str, float | Problem]:
         """The field that a number belongs in, and its value there. Zero needs no unit."""
-        shown = self._units.get(series := (name, False, sender), "")
+        partition, key = sender
+        shown = self._units[partition].get(series := (name, False, partition, key), "")
         if unit and not (shown and units.unprefixed(shown) == units.unprefixed(unit)):
             shown = units.first_choice(unit)
         elif not unit and number:
@@ -60,19 +65,19 @@ class ShownUnits:
     def save(self, partition: int) -> str:
         """Empty if its keys have shown none. It is JSON, which can hold any name."""
         self._undo()
-        rows = [
-            (name, keeps_name, key, unit)
-            for (name, keeps_name, (own, key)), unit in self._units.items()
-            if own == partition
-        ]
+        own = self._units[partition].items()
+        rows = [(name, keeps_name, key, unit) for (name, keeps_name, _, key), unit in own]
         return json.dumps(rows) if rows else ""
 
     def load(self, partition: int, saved: str) -> None:
         """Replace a partition's units with what `save` gave."""
         self._undo()
-        self._units = {it: unit for it, unit in self._units.items() if it[2][0] != partition}
-        for name, keeps_name, key, unit in json.loads(saved or "[]"):
-            self._note((name, keeps_name, (partition, key)), unit)
+        self._units[partition] = {
+            (intern(name), keeps_name, partition, key): intern(unit)
+            for name, keeps_name, key, unit in json.loads(saved or "[]")
+        }
+        self.fields.update(series[0] for series in self._units[partition])
+        self._make_room()
 
     def go_on_from(self, other: "ShownUnits") -> None:
         """For a reader that takes another's place."""
@@ -102,7 +107,8 @@ class ShownUnits:
             self._note(series, unit)
 
     def _note(self, series: Series, unit: str) -> None:
-        earlier = self._units.pop(series, "")
+        own = self._units[series[2]]
+        earlier = own.pop(series, "")
         if poll := self._poll:
             if poll.first_parts.setdefault(series, poll.parts) != poll.parts:
                 poll.scattered.add(series)
@@ -110,8 +116,13 @@ class ShownUnits:
                 poll.earlier.setdefault(series, earlier)
                 poll.has_new_field |= series[0] not in self.fields
         if unit:
-            self._units[series] = unit
+            own[series] = unit
             self.fields.add(series[0])
-        if max(len(self._units), len(self.fields)) > _MOST_REMEMBERED:
-            self._units = dict(islice(self._units.items(), len(self._units) // 2, None))
-            self.fields = {series[0] for series in self._units}
+            if not earlier:
+                self._make_room()
+
+    def _make_room(self) -> None:
+        if max(sum(map(len, self._units.values())), len(self.fields)) > _MOST_REMEMBERED:
+            for partition, own in self._units.items():
+                self._units[partition] = dict(islice(own.items(), len(own) // 2, None))
+            self.fields = {series[0] for own in self._units.values() for series in own}
