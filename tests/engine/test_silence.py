@@ -1,3 +1,5 @@
+from datetime import UTC, datetime
+
 import numpy as np
 import pytest
 
@@ -299,6 +301,15 @@ def test_a_wait_for_a_backlog_goes_on_from_a_snapshot_and_ends_in_the_same_alert
     after.load(0, before.save(0))
     assert after.tick(1000.0, (), may_wait=True) == []
     assert after.tick(1061.0, (), may_wait=True) == run(batch) != []
+
+
+@pytest.mark.parametrize(("muted_from", "silent"), [(500, []), (800, ["k0"])])
+def test_a_mute_that_begins_during_the_wait_does_not_hide_the_silence(muted_from, silent):
+    start, end = (datetime.fromtimestamp(START + at, UTC) for at in (muted_from, 2000))
+    engine = engine_of(mute=[{"start": start, "end": end}])
+    batch = reports(2, 900, lambda key, second: key == 0 and second >= 600)
+    assert engine.process(batch) + engine.tick(0.0, (), may_wait=True) == []
+    assert [alert.key for alert in engine.tick(0.0, ())] == silent
 
 
 def test_outages_months_apart_are_no_habit():

@@ -32,6 +32,7 @@ class Silence:
         self._state = state
         self._standing_since: dict[int, tuple[float, int]] = {}  # last tick, and clock steps then
         self._ticked_at = inf
+        self._may_have_waited = False  # at the last tick
         self._due = np.empty(0)  # for each partition, the time before which no key can be idle
 
     def reconsider(self) -> None:
@@ -66,7 +67,8 @@ class Silence:
 
     def tick(self, now: float, caught_up: Collection[int], may_wait: bool) -> list[PlacedAlert]:
         self._add_wall_time(now, caught_up)
-        state = self._state
+        state, ends_wait = self._state, self._may_have_waited and not may_wait
+        self._may_have_waited = may_wait
         readings = state.clocks["elapsed"] + state.clocks["idle"]
         if len(self._due) == len(readings) and (readings < self._due).all():
             return []
@@ -77,7 +79,7 @@ class Silence:
             state.keys.records, state.clocks, min_silence, self._wanted, may_wait, *expiry, found,
             self._due,
         )  # fmt: skip
-        slots = self._unexpected(self._unmuted(found[0, :silent]), readings)
+        slots = self._unexpected(self._unmuted(found[0, :silent], ends_wait), readings)
         alerts = [self._announce(slot) for slot in slots.tolist() if not self._has_moved(slot)]
         alerts += self._prolong(readings)
         if expired:
@@ -160,7 +162,8 @@ class Silence:
         texts = self._state.contexts.of(np.array([slot]))
         return context_at(texts, self._state.stream.context_names, 0)
 
-    def _unmuted(self, slots: Ints) -> Ints:
+    def _unmuted(self, slots: Ints, ends_wait: bool = False) -> Ints:
+        """A silence that was put off by a wait is not lost to a mute that began meanwhile."""
         state = self._state
         if not state.mutes or not len(slots):
             return slots
@@ -170,7 +173,11 @@ class Silence:
         names = [state.keys.names[slot] for slot in slots.tolist()]
         patience = np.empty(len(slots))
         measure_patience(keys, float(state.stream.min_silence), patience)
-        return slots[self._held(names, np.arange(len(slots)), now, patience) == 0]
+        held = self._held(names, np.arange(len(slots)), now, patience)
+        for at in np.flatnonzero(held * (clocks["waited"] < clocks["grace"])) if ends_wait else ():
+            due = keys["time"][at] + patience[at]
+            held[at] = self._held_throughout(names[at], due, now[at], patience[at])
+        return slots[held == 0]
 
     def _held_throughout(self, name: str | None, start: float, end: float, patience: float) -> int:
         if not self._state.mutes:
