@@ -74,9 +74,11 @@ class MessageReader:
                 self._decode(payloads[0])  # to learn from it
         self.shown_units.start_poll()
         batches = self._batches(payloads, kafka)
-        if not self.shown_units.end_poll():
+        if self.shown_units.order_may_have_mattered():
+            self.shown_units.start_poll()
             everyone = range(len(payloads))
             batches = self.documents.read(everyone, lambda at: self._decode(payloads[at]), kafka)
+        self.shown_units.end_poll()
         for batch in batches:
             batch.partitions = partitions[batch.positions]
             batch.positions = offsets[batch.positions]

@@ -136,6 +136,24 @@ def test_keys_in_many_slices_are_saved_under_load_and_restored_whole(site):
     assert {key for key, step in site.story() if step == "open"} >= {"pump-7", "pump-1499"}
 
 
+def test_units_and_alerts_after_a_crash_are_those_of_an_unbroken_run(site):
+    def send(steps, unit, size):
+        events = readings(steps, faults=[("a", [303]), ("b", [353])])
+        site.send([event | {"x": f"{event['x'] / size:.6f} {unit}"} for event in events])
+
+    send(range(300), "W", 1)
+    site.run_to_end()
+    send(range(300, 320), "kW", 1000)
+    send(range(320, 330), "Pa", 1)  # a replay must not begin with this unit
+    daemon = site.start()
+    daemon.until(lambda: site.committed() == 1320)
+    daemon.kill()
+    send(range(330, 400), "kPa", 1000)
+    site.run_to_end().says("restored from a snapshot")
+    assert ("a", "open") in site.story()
+    assert by_id(site.alerts()) == by_id(in_one_go(site))
+
+
 def test_a_field_keeps_its_unit_through_a_restart_and_a_reload(site):
     def send(steps, unit, size):
         events = readings(steps, faults=[("a", [303]), ("b", [353])])

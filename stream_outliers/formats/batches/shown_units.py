@@ -35,6 +35,7 @@ class ShownUnits:
         # By partition, the least recently used first.
         self._units: defaultdict[int, dict[Series, str]] = defaultdict(dict)
         self._poll: _Poll | None = None
+        self._replaced: dict[Series, str] = {}  # by the last poll
         self.fields: set[str] = set()
 
     def doubt(self, name: str, sender: Sender, unit: str) -> Problem | None:
@@ -92,14 +93,19 @@ class ShownUnits:
         if self._poll:
             self._poll.parts += 1
 
-    def end_poll(self) -> bool:
-        """False if the order of its parts may have mattered. It must then be read anew."""
-        poll = self._poll
-        if poll and poll.parts > 1 and (poll.has_new_field or poll.scattered & poll.earlier.keys()):
-            self._undo()
+    def order_may_have_mattered(self) -> bool:
+        """That of the poll's parts. It must then be started and read anew, in order."""
+        if (poll := self._poll) is None or poll.parts < 2:
             return False
-        self._poll = None
-        return True
+        return poll.has_new_field or not poll.scattered.isdisjoint(poll.earlier)
+
+    def end_poll(self) -> None:
+        self._replaced, self._poll = self._poll.earlier if self._poll else {}, None
+
+    def take_back_poll(self) -> None:
+        """For one that has just ended, but will be read again."""
+        self._poll = _Poll(earlier=self._replaced)
+        self._undo()
 
     def _undo(self) -> None:
         poll, self._poll = self._poll, None

@@ -9,7 +9,7 @@ import numpy as np
 from stream_outliers.arrays import Ints
 from stream_outliers.batch import Batch, Rejection
 from stream_outliers.engine.engine import Engine
-from stream_outliers.formats.reasons import HARMLESS
+from stream_outliers.formats.reasons import HARMLESS, RegistryUnavailable
 from stream_outliers.kafka.clients.interface import Outgoing, Partition, Records
 from stream_outliers.kafka.context import Context
 from stream_outliers.kafka.delivery.announcer import Announcer
@@ -114,7 +114,7 @@ class Intake:
     def _decode(
         self, records: Records, states: dict[int, PartitionState], replay: bool
     ) -> list[tuple[Pipeline, Batch]]:
-        decoded = []
+        decoded: list[tuple[Pipeline, Batch]] = []
         for pipeline in self._context.pipelines_of(records.topic):
             own, name = records, pipeline.stream.name
             if replay:
@@ -129,7 +129,12 @@ class Intake:
                     own.timestamps,
                     own.headers,
                 )
-                decoded += [(pipeline, batch) for batch in pipeline.reader.read(*columns)]
+                try:
+                    decoded += [(pipeline, batch) for batch in pipeline.reader.read(*columns)]
+                except RegistryUnavailable:
+                    for reader in {earlier.reader for earlier, _ in decoded}:
+                        reader.shown_units.take_back_poll()
+                    raise
         return decoded
 
     def _run(self, pipeline: Pipeline, batch: Batch, replay: bool) -> None:
