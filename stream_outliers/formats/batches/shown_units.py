@@ -4,7 +4,6 @@ import json
 from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import islice
-from sys import intern
 
 from stream_outliers.formats.cells import units
 from stream_outliers.formats.reasons import AMBIGUOUS_NUMBER, Problem
@@ -74,7 +73,7 @@ class ShownUnits:
         """Replace a partition's units with what `save` gave."""
         self._undo()
         self._units[partition] = {
-            (intern(name), keeps_name, partition, key): intern(unit)
+            (name, keeps_name, partition, key): unit
             for name, keeps_name, key, unit in json.loads(saved or "[]")
         }
         self.fields.update(series[0] for series in self._units[partition])
