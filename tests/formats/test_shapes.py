@@ -1,6 +1,7 @@
 """Messages of a shape that recurs are read together, and just as they would be one by one."""
 
 import base64
+import gc
 import json
 import random
 import tracemalloc
@@ -236,6 +237,7 @@ def test_the_texts_that_templates_keep_are_limited_over_all_shapes(monkeypatch):
     for poll in range(100):
         text = json.dumps({"x": poll, "note": "n" * 50_000})
         batches_of(reader, [{"tstype": "create", "payload": text, "a": [0] * (poll % 20)}] * 16)
+    gc.collect()  # discarded templates lie in cycles
     kept, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert reader.slow < 100
