@@ -1,7 +1,7 @@
 """The engine: one stream's batches in, its alerts out. It knows nothing of Kafka or files."""
 
 import copy
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from contextlib import closing
 from dataclasses import replace
 from operator import itemgetter
@@ -14,8 +14,6 @@ from stream_outliers.config.stream import Stream
 from stream_outliers.detectors.contract import YOUNG_EVENTS
 from stream_outliers.engine.incidents.expectation import Expectation
 from stream_outliers.engine.incidents.fleet import Fleet, SavedFleet
-from stream_outliers.engine.keys.blocks import field_numbers
-from stream_outliers.engine.keys.field_kinds import KEY_FIELD
 from stream_outliers.engine.keys.memory import MemoryBudget
 from stream_outliers.engine.scoring.arrivals import Arrivals, PlacedAlert
 from stream_outliers.engine.scoring.scorer import Scorer
@@ -70,12 +68,17 @@ class Engine:
         trace = Trace.blank(batch)
         return self._process(batch, trace, replay), trace
 
-    def tick(self, now: float, caught_up: Collection[int]) -> list[Alert]:
+    def tick(
+        self, now: float, caught_up: Collection[int], *, may_wait: bool = False
+    ) -> list[Alert]:
         """Look for silent and expired keys. `now` is in monotonic seconds, and the time since
         the last tick counts for the partitions that were caught up then and still are.
+
+        With `may_wait`, keys whose backlog may be about to come are left to a later tick.
         """
         endings, self._fleet_endings = self._fleet_endings, []
-        return endings + self._fleet.watch(self._finish(self._silence.tick(now, caught_up)))
+        raised = self._silence.tick(now, caught_up, may_wait)
+        return endings + self._fleet.watch(self._finish(raised))
 
     def retune(self, stream: Stream) -> None:
         """Take settings that have the same fingerprint, and keep all state."""
@@ -143,22 +146,6 @@ class Engine:
         slots = state.keys.known(keys)
         state.stats.expired += len(slots)
         return self._fleet.watch([(state.stats.events, alert) for alert in state.give_up(slots)])
-
-    def last_sent(
-        self, partition: int, is_wanted: Callable[[str], object]
-    ) -> Iterator[tuple[str | None, dict[str, int]]]:
-        """Each key that has a wanted field, and its count of events when each field last came."""
-        state, names = self._state, self._state.fields.names
-        wanted = [number for number, name in enumerate(names) if is_wanted(name)]
-        slots = state.keys.in_partition(partition)
-        for layout, members in state.blocks.by_layout(slots) if wanted else ():
-            numbers = field_numbers(state.keys.records["address"][members], layout.known)
-            members = members[np.isin(numbers, wanted).any(axis=1)]
-            blocks = state.blocks.views(members, layout)
-            for slot, block in zip(members.tolist(), blocks, strict=True):
-                fields = np.frombuffer(block, KEY_FIELD, layout.known)
-                turns = zip(fields["number"].tolist(), fields["offered"].tolist(), strict=True)
-                yield state.keys.names[slot], {names[number]: turn for number, turn in turns}
 
     def key_bytes(self, width: int) -> int:
         """About what a warm key with so many fields takes of the budget."""

@@ -65,18 +65,20 @@ class MessageReader:
             found, plain_keys = headers(), keys
             payloads = with_header_ids("value", payloads, found)
             keys = plain_keys and (lambda: with_header_ids("key", plain_keys(), found))
+        partitions, offsets = np.asarray(partitions, np.int64), np.asarray(offsets, np.int64)
         kafka = KafkaMetadata(
-            keys and self._key_finder(keys), timestamps and _time_finder(timestamps)
+            keys and self._key_finder(keys), timestamps and _time_finder(timestamps), partitions
         )
         if self._learned.is_blank and len(payloads) and (payloads[0] or b"").startswith(b"{"):
             with suppress(Unreadable):
                 self._decode(payloads[0])  # to learn from it
         self.shown_units.start_poll()
         batches = self._batches(payloads, kafka)
-        if not self.shown_units.end_poll():
+        if self.shown_units.order_may_have_mattered():
+            self.shown_units.start_poll()
             everyone = range(len(payloads))
             batches = self.documents.read(everyone, lambda at: self._decode(payloads[at]), kafka)
-        partitions, offsets = np.asarray(partitions, np.int64), np.asarray(offsets, np.int64)
+        self.shown_units.end_poll()
         for batch in batches:
             batch.partitions = partitions[batch.positions]
             batch.positions = offsets[batch.positions]

@@ -1,3 +1,5 @@
+from datetime import UTC, datetime
+
 import numpy as np
 import pytest
 
@@ -71,6 +73,11 @@ def test_one_key_of_two_stops(stopped, skew):
 def test_the_only_key_to_return_from_a_pause_shows_that_the_others_have_not():
     batch = reports(3, 9600, lambda key, at: at >= 600 and (key > 0 or at < 9000))
     assert told(run(batch)) == [("k1", "silent", "open"), ("k2", "silent", "open")]
+
+
+def test_two_keys_of_three_that_return_together_were_both_silent():
+    batch = reports(3, 1500, lambda key, second: key > 0 and 600 <= second < 900)
+    assert [alert.key for alert in run(batch) if alert.status == "open"] == ["k1", "k2"]
 
 
 @pytest.mark.parametrize("jump", [3600, 300 * 86_400])
@@ -212,6 +219,97 @@ def test_producers_that_flush_their_backlogs_in_turn_were_not_silent():
     order = np.arange(len(batch))
     order[1800:3600] = 1800 + np.argsort(batch.keys[1800:3600], kind="stable")
     assert run(batch.take(order)) == []
+
+
+def backlog(keys, turns=1, absent=lambda key, second: False):
+    """From 600 s to 1800 s, the readings come key by key, in so many turns."""
+    batch = reports(keys, 2400, absent)
+    seconds = batch.times - START
+    turn = np.clip((seconds - 600) * turns // 1200, -1, turns)
+    ranks = np.where((turn >= 0) & (turn < turns), [int(key[1:]) for key in batch.keys], 0)
+    ordered = batch.take(np.lexsort((ranks, turn)))
+    ordered.positions = np.arange(len(ordered))
+    return ordered
+
+
+def patiently(batch, size, seconds_per_poll, **settings):
+    """Each alert, after the number of rows that had been read."""
+    engine, alerts = engine_of(**settings), []
+    for poll, first in enumerate(range(0, len(batch), size)):
+        found = engine.process(batch.take(slice(first, first + size)))
+        found += engine.tick(poll * seconds_per_poll, [0], may_wait=True)
+        alerts += [(first + size, alert.key, alert.status) for alert in found]
+    return alerts
+
+
+@pytest.mark.parametrize("seconds_per_poll", [0, 0.2], ids=["file", "daemon"])
+@pytest.mark.parametrize(("keys", "turns"), [(2, 1), (3, 1), (12, 1), (5, 4)])
+def test_a_backlog_that_comes_key_by_key_silences_nobody(keys, turns, seconds_per_poll):
+    assert patiently(backlog(keys, turns), 7, seconds_per_poll, expire_after=900) == []
+
+
+def test_a_key_that_has_no_backlog_is_silent_soon_after_the_others_have_theirs_in():
+    batch = backlog(5, absent=lambda key, second: key == 3 and second >= 600)
+    (rows, *alert), *_ = patiently(batch, 4, 0)
+    assert alert == ["k3", "open"]
+    assert 1800 < batch.times[rows] - START < 1900
+
+
+@pytest.mark.parametrize("speed", [1, 10, 100])
+def test_one_key_of_two_is_awaited_for_no_longer_than_the_wall_clock_would(speed):
+    batch = reports(2, 720, lambda key, second: key == 0 and second >= 60, period=1)
+    (rows, *alert), *_ = patiently(batch, 1, 1 / speed, min_silence=5)
+    assert alert == ["k0", "open"]
+    assert batch.times[rows] - START - 60 <= 6 * speed + 7
+
+
+def at_their_own_pace(periods, seconds, stops, outage=(0, 0)):
+    """Key 1 ends at `stops`. The readings of the outage come at its end, key by key."""
+    moments = sorted(
+        (outage[1] - 0.5 if outage[0] <= second < outage[1] else second, key, second)
+        for key, period in enumerate(periods)
+        for second in range(key, stops if key == 1 else seconds, period)
+    )
+    times = [START + second for _, _, second in moments]
+    return batch_of(np.ones(len(moments)), [f"k{key}" for _, key, _ in moments], times)
+
+
+def test_the_solos_of_a_fast_key_beside_a_slow_one_do_not_put_a_silence_off_for_ever():
+    batch = at_their_own_pace([5, 5, 300], 9000, stops=7000)
+    (rows, *alert), *_ = patiently(batch, 4, 0)
+    assert alert == ["k1", "open"]
+    assert batch.times[rows] - START < 7000 + 300
+
+
+@pytest.mark.parametrize("stops", [12_000, 18_200], ids=["in the outage", "after it"])
+def test_a_backlog_that_a_slow_key_began_delays_a_fast_key_s_silence_but_little(stops):
+    batch = at_their_own_pace([600, 10, 10, 10], 22_000, stops, outage=(12_000, 18_000))
+    (rows, *alert), *_ = patiently(batch, 4, 0)
+    assert alert == ["k1", "open"]
+    assert 18_000 < batch.times[rows] - START < 18_300
+
+
+def test_a_backlog_whose_keys_each_reach_further_than_the_last_silences_nobody():
+    batch = at_their_own_pace([600, 60, 5, 5], 19_000, 19_000, outage=(12_000, 18_000))
+    assert patiently(batch, 4, 0) == []
+
+
+def test_a_wait_for_a_backlog_goes_on_from_a_snapshot_and_ends_in_the_same_alert():
+    batch = reports(2, 900, lambda key, second: key == 0 and second >= 600)
+    before, after = engine_of(), engine_of()
+    assert before.process(batch) + before.tick(0.0, (), may_wait=True) == []
+    after.load(0, before.save(0))
+    assert after.tick(1000.0, (), may_wait=True) == []
+    assert after.tick(1061.0, (), may_wait=True) == run(batch) != []
+
+
+@pytest.mark.parametrize(("muted_from", "silent"), [(500, []), (800, ["k0"])])
+def test_a_mute_that_begins_during_the_wait_does_not_hide_the_silence(muted_from, silent):
+    start, end = (datetime.fromtimestamp(START + at, UTC) for at in (muted_from, 2000))
+    engine = engine_of(mute=[{"start": start, "end": end}])
+    batch = reports(2, 900, lambda key, second: key == 0 and second >= 600)
+    assert engine.process(batch) + engine.tick(0.0, (), may_wait=True) == []
+    assert [alert.key for alert in engine.tick(0.0, ())] == silent
 
 
 def test_outages_months_apart_are_no_habit():

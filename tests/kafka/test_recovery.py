@@ -75,6 +75,17 @@ def test_an_announced_silence_outlasts_the_state_and_ends_when_the_key_reports(s
     daemon.until(lambda: site.story() == [("d", "open"), ("d", "recovered")])
 
 
+def test_keys_are_awaited_while_a_backlog_comes_in_but_not_past_the_end_of_a_run(site):
+    site.configure(min_silence=200)
+    site.broker.send(site.topic, readings(50, "ab") + readings(range(50, 300), "a"), partition=0)
+    daemon = site.start("--from-beginning")
+    daemon.until(lambda: site.committed() == 350)
+    daemon.stop()
+    assert site.story() == []
+    site.run_to_end()
+    assert site.story() == [("b", "open")]
+
+
 def test_messages_lost_to_retention_are_reported_and_the_windows_are_kept(site):
     site.broker.send(site.topic, readings(300), partition=0)
     site.run_to_end()
@@ -125,20 +136,42 @@ def test_keys_in_many_slices_are_saved_under_load_and_restored_whole(site):
     assert {key for key, step in site.story() if step == "open"} >= {"pump-7", "pump-1499"}
 
 
-def test_a_field_keeps_its_unit_through_a_restart_and_a_reload(site):
+def test_units_and_alerts_after_a_crash_are_those_of_an_unbroken_run(site):
     def send(steps, unit, size):
         events = readings(steps, faults=[("a", [303]), ("b", [353])])
         site.send([event | {"x": f"{event['x'] / size:.6f} {unit}"} for event in events])
 
     send(range(300), "W", 1)
     site.run_to_end()
+    send(range(300, 320), "kW", 1000)
+    send(range(320, 330), "Pa", 1)  # a replay must not begin with this unit
+    daemon = site.start()
+    daemon.until(lambda: site.committed() == 1320)
+    daemon.kill()
+    send(range(330, 400), "kPa", 1000)
+    site.run_to_end().says("restored from a snapshot")
+    assert ("a", "open") in site.story()
+    assert by_id(site.alerts()) == by_id(in_one_go(site))
+
+
+def test_a_field_keeps_its_unit_through_a_restart_and_a_reload(site):
+    def send(steps, unit, size):
+        events = readings(steps, faults=[("a", [303]), ("b", [353])])
+        site.send([event | {"x": f"{event['x'] / size:.6f} {unit}"} for event in events])
+
+    named = [site.stream(name="named", fields=["x"]), site.stream(name="sum", sum=["x"], every=60)]
+    site.configure([site.stream(), *named])
+    send(range(300), "W", 1)
+    site.run_to_end()
     send(range(300, 350), "kW", 1000)
     daemon = site.start()
     daemon.until(lambda: site.committed() == 1400)
-    site.configure(sensitivity=1.1)
+    site.configure([site.stream(sensitivity=1.1), *named])
     daemon.signal(signal.SIGHUP)
     daemon.says("reloaded the settings")
     send(range(350, 400), "kW", 1000)
     daemon.until(lambda: site.committed() == 1600)
+    for stream, metric in ("named", "rejections_total"), ("sum", "unusable_values_total"):
+        assert daemon.metric(metric, stream=stream, reason="ambiguous_number") == 400
     daemon.stop()
     assert site.story() == [("a", "open"), ("a", "recovered"), ("b", "open"), ("b", "recovered")]

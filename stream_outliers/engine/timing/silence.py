@@ -31,6 +31,8 @@ class Silence:
     def __init__(self, state: StreamState) -> None:
         self._state = state
         self._standing_since: dict[int, tuple[float, int]] = {}  # last tick, and clock steps then
+        self._ticked_at = inf
+        self._may_have_waited = False  # at the last tick
         self._due = np.empty(0)  # for each partition, the time before which no key can be idle
 
     def reconsider(self) -> None:
@@ -63,9 +65,10 @@ class Silence:
             alerts.append((place, state.incidents.end_silence(event)))
         return alerts
 
-    def tick(self, now: float, caught_up: Collection[int]) -> list[PlacedAlert]:
+    def tick(self, now: float, caught_up: Collection[int], may_wait: bool) -> list[PlacedAlert]:
         self._add_wall_time(now, caught_up)
-        state = self._state
+        state, ends_wait = self._state, self._may_have_waited and not may_wait
+        self._may_have_waited = may_wait
         readings = state.clocks["elapsed"] + state.clocks["idle"]
         if len(self._due) == len(readings) and (readings < self._due).all():
             return []
@@ -73,9 +76,10 @@ class Silence:
         self._due = readings + min(min_silence if self._wanted else inf, expiry[0])
         found = np.empty((2, len(state.keys)), np.int64)
         silent, expired = find_idle(
-            state.keys.records, state.clocks, min_silence, self._wanted, *expiry, found, self._due
-        )
-        slots = self._unexpected(self._unmuted(found[0, :silent]), readings)
+            state.keys.records, state.clocks, min_silence, self._wanted, may_wait, *expiry, found,
+            self._due,
+        )  # fmt: skip
+        slots = self._unexpected(self._unmuted(found[0, :silent], ends_wait), readings)
         alerts = [self._announce(slot) for slot in slots.tolist() if not self._has_moved(slot)]
         alerts += self._prolong(readings)
         if expired:
@@ -105,7 +109,9 @@ class Silence:
                 if steps == steps_then and now - since < stall:
                     clocks["idle"][partition] += now - since
                 standing[partition] = now, steps
-        self._standing_since = standing
+        waited = clocks["waited"] + max(now - self._ticked_at, 0.0)
+        clocks["waited"] = np.minimum(waited, clocks["grace"])
+        self._standing_since, self._ticked_at = standing, now
 
     def _prolong(self, readings: Floats) -> list[PlacedAlert]:
         """Make the silences that have lasted critical, and note when the others will have."""
@@ -156,7 +162,8 @@ class Silence:
         texts = self._state.contexts.of(np.array([slot]))
         return context_at(texts, self._state.stream.context_names, 0)
 
-    def _unmuted(self, slots: Ints) -> Ints:
+    def _unmuted(self, slots: Ints, ends_wait: bool = False) -> Ints:
+        """A silence that was put off by a wait is not lost to a mute that began meanwhile."""
         state = self._state
         if not state.mutes or not len(slots):
             return slots
@@ -166,7 +173,11 @@ class Silence:
         names = [state.keys.names[slot] for slot in slots.tolist()]
         patience = np.empty(len(slots))
         measure_patience(keys, float(state.stream.min_silence), patience)
-        return slots[self._held(names, np.arange(len(slots)), now, patience) == 0]
+        held = self._held(names, np.arange(len(slots)), now, patience)
+        for at in np.flatnonzero(held * (clocks["waited"] < clocks["grace"])) if ends_wait else ():
+            due = keys["time"][at] + patience[at]
+            held[at] = self._held_throughout(names[at], due, now[at], patience[at])
+        return slots[held == 0]
 
     def _held_throughout(self, name: str | None, start: float, end: float, patience: float) -> int:
         if not self._state.mutes:

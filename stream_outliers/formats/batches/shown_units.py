@@ -1,7 +1,7 @@
 """The unit in which each key's field has come so far, where no setting names one."""
 
-import re
-from collections.abc import Callable, Iterable
+import json
+from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -9,10 +9,8 @@ from stream_outliers.formats.cells import units
 from stream_outliers.formats.reasons import AMBIGUOUS_NUMBER, Problem
 
 _MOST_REMEMBERED = 1 << 18
-_split_name = re.compile(r"(.+) \(([a-zA-Zµμ°Ω\u2126%/²³]{1,16})\)").fullmatch
-Series = tuple[str, str]  # a field and a key
-# Given a test of names: the keys with such a field, each with when it last sent each of its fields.
-LastSent = Callable[[Callable[[str], object]], Iterable[tuple[str | None, dict[str, int]]]]
+Sender = tuple[int, str]  # a partition and a key, since state follows its partition
+Series = tuple[str, bool, int, str]  # a field, whether it must keep its name, and its sender
 
 
 @dataclass
@@ -29,43 +27,57 @@ class _Poll:
 class ShownUnits:
     """Numbers stay as they were sent, unless a field's name can say what they were converted to.
 
-    So nothing is silently rescaled if all this is forgotten, and the names can bring it back.
+    So nothing is silently rescaled if all this is forgotten.
     """
 
     def __init__(self) -> None:
-        self._units: dict[Series, str] = {}  # the least recently used first
+        # By partition, the least recently used first.
+        self._units: defaultdict[int, dict[Series, str]] = defaultdict(dict)
         self._poll: _Poll | None = None
+        self._replaced: dict[Series, str] = {}  # by the last poll
         self.fields: set[str] = set()
 
-    def doubt(self, name: str, key: str, unit: str) -> Problem | None:
+    def doubt(self, name: str, sender: Sender, unit: str) -> Problem | None:
         """Why a field that must keep its name cannot take a cell in this unit."""
-        shown = self._units.get((name, key), unit)
-        self._note((name, key), shown)
+        partition, key = sender
+        shown = self._units[partition].get(series := (name, True, partition, key), unit)
+        self._note(series, shown)
         if units.symbol(unit) == units.symbol(shown):
             return None
         advice = f"say which to convert to, such as --units NAME={shown}"
         return Problem(AMBIGUOUS_NUMBER, f"it is in {unit}, but was in {shown} before; {advice}")
 
-    def placed(self, name: str, key: str, number: float, unit: str) -> tuple[str, float | Problem]:
+    def placed(
+        self, name: str, sender: Sender, number: float, unit: str
+    ) -> tuple[str, float | Problem]:
         """The field that a number belongs in, and its value there. Zero needs no unit."""
-        shown = self._units.get((name, key), "")
+        partition, key = sender
+        shown = self._units[partition].get(series := (name, False, partition, key), "")
         if unit and not (shown and units.unprefixed(shown) == units.unprefixed(unit)):
             shown = units.first_choice(unit)
         elif not unit and number:
             shown = ""
-        self._note((name, key), shown)
+        self._note(series, shown)
         if not shown:
             return name, number
         return f"{name} ({units.symbol(shown)})", units.rescaled(number, unit or shown, shown)
 
-    def recall(self, last_sent: LastSent) -> None:
-        """Go on in the fields that restored keys have, which would otherwise seem to stop."""
+    def save(self, partition: int) -> str:
+        """Empty if its keys have shown none. It is JSON, which can hold any name."""
         self._undo()
-        for key, turns in last_sent(_split_name):
-            for own in sorted(turns, key=turns.__getitem__):
-                if (parts := _split_name(own)) and _can_be_shown(parts[2]):
-                    is_bare = turns.get(parts[1], -1) >= turns[own]
-                    self._note((parts[1], key or ""), "" if is_bare else parts[2])
+        own = self._units[partition].items()
+        rows = [(name, keeps_name, key, unit) for (name, keeps_name, _, key), unit in own]
+        return json.dumps(rows) if rows else ""
+
+    def load(self, partition: int, saved: str) -> None:
+        """Replace a partition's units with what `save` gave."""
+        self._undo()
+        self._units[partition] = {
+            (name, keeps_name, partition, key): unit
+            for name, keeps_name, key, unit in json.loads(saved or "[]")
+        }
+        self.fields.update(series[0] for series in self._units[partition])
+        self._make_room()
 
     def go_on_from(self, other: "ShownUnits") -> None:
         """For a reader that takes another's place."""
@@ -80,14 +92,19 @@ class ShownUnits:
         if self._poll:
             self._poll.parts += 1
 
-    def end_poll(self) -> bool:
-        """False if the order of its parts may have mattered. It must then be read anew."""
-        poll = self._poll
-        if poll and poll.parts > 1 and (poll.has_new_field or poll.scattered & poll.earlier.keys()):
-            self._undo()
+    def order_may_have_mattered(self) -> bool:
+        """That of the poll's parts. It must then be started and read anew, in order."""
+        if (poll := self._poll) is None or poll.parts < 2:
             return False
-        self._poll = None
-        return True
+        return poll.has_new_field or not poll.scattered.isdisjoint(poll.earlier)
+
+    def end_poll(self) -> None:
+        self._replaced, self._poll = self._poll.earlier if self._poll else {}, None
+
+    def take_back_poll(self) -> None:
+        """For one that has just ended, but will be read again."""
+        self._poll = _Poll(earlier=self._replaced)
+        self._undo()
 
     def _undo(self) -> None:
         poll, self._poll = self._poll, None
@@ -95,7 +112,8 @@ class ShownUnits:
             self._note(series, unit)
 
     def _note(self, series: Series, unit: str) -> None:
-        earlier = self._units.pop(series, "")
+        own = self._units[series[2]]
+        earlier = own.pop(series, "")
         if poll := self._poll:
             if poll.first_parts.setdefault(series, poll.parts) != poll.parts:
                 poll.scattered.add(series)
@@ -103,15 +121,13 @@ class ShownUnits:
                 poll.earlier.setdefault(series, earlier)
                 poll.has_new_field |= series[0] not in self.fields
         if unit:
-            self._units[series] = unit
+            own[series] = unit
             self.fields.add(series[0])
-        if max(len(self._units), len(self.fields)) > _MOST_REMEMBERED:
-            self._units = dict(islice(self._units.items(), len(self._units) // 2, None))
-            self.fields = {name for name, _ in self._units}
+            if not earlier:
+                self._make_room()
 
-
-def _can_be_shown(symbol: str) -> bool:
-    """Senders put brackets in names too."""
-    return units.known_unit(symbol) is not None and (
-        units.symbol(units.first_choice(symbol)) == symbol
-    )
+    def _make_room(self) -> None:
+        if max(sum(map(len, self._units.values())), len(self.fields)) > _MOST_REMEMBERED:
+            for partition, own in self._units.items():
+                self._units[partition] = dict(islice(own.items(), len(own) // 2, None))
+            self.fields = {series[0] for own in self._units.values() for series in own}
