@@ -141,3 +141,24 @@ def test_a_sensor_that_gives_little_but_its_code_has_not_recovered():
     values[FAULT : FAULT + 1000][np.random.default_rng(1).random(1000) < 0.95] = -999
     endings = [alert.source.offset for alert in told(values) if alert.status == "resolved"]
     assert min(row for row in endings if row > FAULT) > FAULT + 1000
+
+
+def test_unrelated_spikes_do_not_unsettle_a_routine_one():
+    values, starts = with_codes(150, seed=1)
+    spikes = list(range(3001, 9000, 750))
+    values[spikes] = np.linspace(80, 120, len(spikes))
+    assert set(opening_rows(told(values))) - set(spikes) == set(starts[:4])
+
+
+def test_a_freeze_ends_in_a_field_that_often_leaps():
+    rng = np.random.default_rng(1)
+    values = np.where(rng.random(12_000) < 0.4, 0, rng.normal(100, 5, 12_000))
+    values[8000:8300] = 101.3
+    ending = told(values)[-1]
+    assert (ending.outcome, 8300 < ending.source.offset < 8500) == ("recovered", True)
+
+
+def test_one_long_spell_does_not_make_a_frequent_one_a_reading():
+    values = np.where(np.random.default_rng(1).random(12_000) < 0.1, -999, noise(12_000))
+    values[8000:8300] = -999
+    assert [row for row in opening_rows(told(values)) if row >= 8000] == [8012]

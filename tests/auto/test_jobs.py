@@ -101,13 +101,12 @@ def test_one_that_is_pinned_at_a_limit_is_not_stuck():
     assert opened(values)[-1] < 3 * DAY
 
 
-def test_a_missed_job_alerts_after_its_grace_and_recovers_when_it_next_runs():
-    values = noise(11 * DAY)
+@pytest.mark.parametrize(("blip", "delay"), [(0, 0), (30, 0), (0, 1805)])
+def test_a_missed_job_alerts_after_its_grace_and_recovers_when_it_next_runs(blip, delay):
+    values, times = noise(11 * DAY), MIDNIGHT + STEP * np.arange(11 * DAY)
     values.reshape(11, DAY)[[*range(9), 10], 2 * HOUR : 3 * HOUR] += 30
-    *_, opening, ending = (
-        alert
-        for alert in alerts_of(values, MIDNIGHT + STEP * np.arange(len(values)))
-        if alert.status != "update"
-    )
+    values[9 * DAY + 2 * HOUR + 72] += blip
+    times[9 * DAY + 2 * HOUR + 88] -= delay
+    *_, opening, ending = (alert for alert in alerts_of(values, times) if alert.status != "update")
     assert opening.source.offset == 9 * DAY + 2 * HOUR + HOUR // 4
     assert (ending.outcome, ending.source.offset // DAY) == ("recovered", 10)

@@ -14,7 +14,8 @@ from stream_outliers.jit import inlined, inner
 
 _FAR = 5.0  # times the width of the middle 80%, which a few learned codes do not stretch
 _STEPS = 32  # of the resolution, for each stranger; nearer numbers come again by chance
-_STRANGERS, _STRANGER_EVENTS = 4, 8192  # that many make a tail of it; one is forgotten in these
+_STRANGERS, _STRANGER_EVENTS = 16, 4096  # that many make a tail of it; one is forgotten in these
+_ALIKE = 4  # times as far as a code, or as near; such a stranger counts this many times
 _DROPOUT = 3  # events; a longer spell may be how a machine rests
 _DAY, _PUNCTUAL = 86_400.0, 900.0  # seconds
 _MOST_VOTES = 4
@@ -67,19 +68,22 @@ def _count_spell(state: Record, time: float) -> None:
     state.habit = 1 + state.habit * exp(-min(state.since / _HABIT_EVENTS, age))
     state.lately = 1 + state.lately * exp(-state.since / _LATELY)
     state.usual_gap += (state.since - state.usual_gap) / state.spells
-    state.usual_length += (state.length - state.usual_length) / state.spells
+    # One stuck spell is not to make a brief dropout pass for work.
+    longest = _LONGER * state.usual_length + TELLING_RUN if state.spells > _HABIT else inf
+    state.usual_length += (min(state.length, longest) - state.usual_length) / state.spells
     state.gap, state.spells = state.since, min(state.spells + 1, _MEMORY)
 
 
 @inner
-def _begin(state: Record, value: float, time: float, is_telling: bool) -> None:
+def _begin(state: Record, value: float, middle: float, time: float, is_telling: bool) -> None:
     """Until some number has come twice, every spell's first value may be the code."""
     has_come = is_telling and (value == state.known[0] or value == state.known[1])
     state.is_on = has_come or (state.spells <= 1 and not state.is_far)
     if has_come:
         _count_spell(state, time)
     elif not state.is_far:
-        state.strangers = min(state.strangers + 1, _MEMORY)
+        is_alike = 1 / _ALIKE < (value - middle) / (state.known[0] - middle) < _ALIKE
+        state.strangers = min(state.strangers + (_ALIKE if is_alike else 1), _MEMORY)
     if state.is_on:
         if value != state.known[0]:
             state.known[0], state.known[1] = value, state.known[0]
@@ -99,7 +103,8 @@ def follow(field: Record, value: float, time: float) -> bool:
         state.strangers -= state.strangers > 0 and (field.seen + 1) % _STRANGER_EVENTS == 0
         return False
     if not (state.is_on and value == state.known[0]):
-        _begin(state, value, time, _STEPS * profile.resolution.step * state.strangers < distance)
+        is_telling = _STEPS * profile.resolution.step * state.strangers < distance
+        _begin(state, value, profile.middle, time, is_telling)
     state.is_far, state.length = True, min(state.length + state.is_on, _MOST_EVENTS)
     is_known = bool(state.is_on) and state.spells > 1 and state.strangers < _STRANGERS
     return is_known and field.level.repeats < 0.5 and not _is_work(state, value)

@@ -66,7 +66,7 @@ def _decide(
         case.unrest = max(_UNREST_FADING * case.unrest, min(case.excess / 4, 3.0)) + 1e-9
         shifts.follow(field, value)
     raised, view = with_gross_rule(field, value, score, lead, others.width, is_judged)
-    final, account = shifts.with_shift_rule(field, value, raised, view)
+    final, account = shifts.with_shift_rule(field, value, raised, view, learn)
     final, account = excursion.with_spell_rule(field, min(final, HIGHEST_SCORE), account)
     return max(final, CALM), account
 

@@ -10,15 +10,21 @@ from stream_outliers.detectors.auto.diary import LIKE_DAYS, SLOT_SECONDS, SLOTS,
 from stream_outliers.detectors.auto.frame import to_frame
 from stream_outliers.jit import inlined, inner
 
-_ON_TIME, _WITHIN_GRACE, _OVERDUE = range(3)
+_ON_TIME, _WITHIN_GRACE, _FAR_OFF = range(3)
 _FURTHER = 0.1  # of the miss, by which a value may pass all those of the half-hour beside
 
-STATE = np.dtype([("withheld", "f4")])  # the highest score of a change that is late
+STATE = np.dtype([("withheld", "f4")])  # the highest score that was put off in this half-hour
+
+
+@inlined
+def _is_late_half(field: Record) -> bool:
+    local_time = field.profile.time + field.profile.zone_offset
+    return local_time / SLOT_SECONDS - field.calendar.half_hour >= 0.5
 
 
 @inner
 def _timing(field: Record, value: float, miss: float) -> int:
-    """Of a value that is far off for this half-hour, but was usual in the one before or after."""
+    """A value that is far off for this half-hour has grace if it is usual in the one beside."""
     calendar, profile, narrowest = field.calendar, field.profile, inf
     page, framed = calendar.page, to_frame(field.frame, value)
     for day in range(len(page.lows)):
@@ -35,10 +41,7 @@ def _timing(field: Record, value: float, miss: float) -> int:
         side = 1 if framed > own else -1
         past = side * (framed - extreme_at(field.diary, then + beside, side))
         days += -miss / 2 < past < _FURTHER * miss + narrowest and miss < 2 * abs(own - framed)
-    is_near_end = (profile.time + profile.zone_offset) / SLOT_SECONDS - page.half_hour >= 0.5
-    if days < 2 or (has_arrived and not is_near_end):
-        return _ON_TIME
-    return _WITHIN_GRACE if has_arrived == is_near_end else _OVERDUE
+    return _WITHIN_GRACE if days > 1 and has_arrived == _is_late_half(field) else _FAR_OFF
 
 
 @inlined
@@ -46,11 +49,17 @@ def with_grace(
     field: Record, value: float, score: float, lead: int, view: int
 ) -> tuple[float, int]:
     """`view` is the calendar's. A score is only put off, as the views soon get used to a miss."""
-    state, miss, timing = field.grace, field.readings.deviation[view], _ON_TIME
+    state, miss = field.grace, field.readings.deviation[view]
+    if field.calendar.count <= 1:  # a new half-hour
+        state.withheld = 0
     withheld = np.float64(state.withheld)
-    if miss > 0 and max(score, withheld) * MAX_SENSITIVITY > 1:
-        timing = _timing(field, value, miss / field.frame.unit)
-    state.withheld = max(withheld, score) if timing == _WITHIN_GRACE else 0.0
-    if timing == _OVERDUE and withheld > score:
+    if not (miss > 0 and max(score, withheld) * MAX_SENSITIVITY > 1):
+        return score, lead
+    timing = _timing(field, value, miss / field.frame.unit)
+    if timing == _WITHIN_GRACE:
+        state.withheld = max(withheld, score)
+        return 0.0, lead
+    if timing == _FAR_OFF and _is_late_half(field) and withheld > score:
+        state.withheld = 0
         return withheld, view
-    return 0.0 if timing == _WITHIN_GRACE else score, lead
+    return score, lead

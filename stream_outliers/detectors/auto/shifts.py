@@ -100,14 +100,17 @@ def _is_in_order(field: Record, value: float, view: int) -> bool:
 
 
 @inlined
-def with_shift_rule(field: Record, value: float, score: float, lead: int) -> tuple[float, int]:
+def with_shift_rule(
+    field: Record, value: float, score: float, lead: int, learn: bool
+) -> tuple[float, int]:
     """Until the other views have caught up with a change, only the calendar's can object."""
     state = field.shift
     view = View.UNLIKE_WEEKS.value if field.calendar.page.weeks > 1 else View.UNLIKE_DAYS.value
     is_off = field.readings.deviation[view] > 0
     if state.amiss > _LATEST and is_off and state.height > score:
         return np.float64(state.height), view
-    score, lead = grace.with_grace(field, value, score, lead, view)
+    if learn:
+        score, lead = grace.with_grace(field, value, score, lead, view)
     if not state.left:
         return score, lead
     if _is_in_order(field, value, view):

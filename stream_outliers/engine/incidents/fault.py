@@ -68,6 +68,7 @@ _NEAR = 0.45  # of the way from the usual level to the faulty one
 _TRACE = 0.15  # of that way, within which no trace of the fault is left
 _BOUTS_MEMORY, _LEAST_AT_HOME = 256, 1 / 32
 _PAST_NOISE = 1.5  # times as far as was allowed
+_BRIEF_THAW = 3  # readings
 _FAIR_SHARE, _MOST_INVOLVED = 0.1, 63
 _LEAST_LOAD = 0.02  # of that at which the fault was found
 _AT_REST = 0.2  # of the way from the rest to the usual level
@@ -182,7 +183,8 @@ def _has_stopped_wavering(fault: Record, condition: int) -> float:
 def _may_relapse(fault: Record, value: float, verdicts: Verdicts, row: int) -> bool:
     """A sensor that is stuck at an error code may give a true reading now and then."""
     width = verdicts.high[row, fault.field] - verdicts.low[row, fault.field]
-    return ENDS_BY[fault.cause] == ENDS_BY_MOVING and 2 * abs(value - fault.held) > width
+    is_brief = ENDS_BY[fault.cause] == ENDS_BY_MOVING and fault.calm < _BRIEF_THAW
+    return is_brief and 2 * abs(value - fault.held) > width
 
 
 @inner
