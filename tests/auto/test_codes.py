@@ -136,9 +136,10 @@ def test_strays_long_ago_do_not_keep_a_code_from_being_known():
     assert np.flatnonzero(known).tolist() == [30_170, 30_900]
 
 
-def test_a_sensor_that_gives_little_but_its_code_has_not_recovered():
+@pytest.mark.parametrize("share", [0.7, 0.95])
+def test_a_sensor_that_gives_little_but_its_code_has_not_recovered(share):
     values, _ = with_codes(150)
-    values[FAULT : FAULT + 1000][np.random.default_rng(1).random(1000) < 0.95] = -999
+    values[FAULT : FAULT + 1000][np.random.default_rng(1).random(1000) < share] = -999
     endings = [alert.source.offset for alert in told(values) if alert.status == "resolved"]
     assert min(row for row in endings if row > FAULT) > FAULT + 1000
 
@@ -162,3 +163,10 @@ def test_one_long_spell_does_not_make_a_frequent_one_a_reading():
     values = np.where(np.random.default_rng(1).random(12_000) < 0.1, -999, noise(12_000))
     values[8000:8300] = -999
     assert [row for row in opening_rows(told(values)) if row >= 8000] == [8012]
+
+
+def test_one_spike_does_not_cost_whole_numbers_their_code():
+    values, starts = with_codes(150, numbers=(0,), seed=1)
+    values = np.where(values == 0, 0, (values + 50).round())
+    values[3001] = 20
+    assert set(opening_rows(told(values))) - {3001} == set(starts[:4])

@@ -101,10 +101,11 @@ def test_one_that_is_pinned_at_a_limit_is_not_stuck():
     assert opened(values)[-1] < 3 * DAY
 
 
+@pytest.mark.parametrize("length", [HOUR // 2, HOUR])
 @pytest.mark.parametrize(("blip", "delay"), [(0, 0), (30, 0), (0, 1805)])
-def test_a_missed_job_alerts_after_its_grace_and_recovers_when_it_next_runs(blip, delay):
+def test_a_missed_job_alerts_after_its_grace_and_recovers_when_it_runs(blip, delay, length):
     values, times = noise(11 * DAY), MIDNIGHT + STEP * np.arange(11 * DAY)
-    values.reshape(11, DAY)[[*range(9), 10], 2 * HOUR : 3 * HOUR] += 30
+    values.reshape(11, DAY)[[*range(9), 10], 2 * HOUR : 2 * HOUR + length] += 30
     values[9 * DAY + 2 * HOUR + 72] += blip
     times[9 * DAY + 2 * HOUR + 88] -= delay
     *_, opening, ending = (alert for alert in alerts_of(values, times) if alert.status != "update")

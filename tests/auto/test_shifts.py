@@ -69,6 +69,22 @@ def test_a_change_may_come_some_minutes_early_or_late(step, minutes):
     assert opened_from(22, *with_changes_moved(step, minutes)) == []
 
 
+@pytest.mark.parametrize("step", [10, 60])
+def test_a_reading_out_of_order_has_the_same_grace(step):
+    hours, values = with_changes_moved(step, 10)
+    hours[np.searchsorted(hours, 22 * 24 + 6.1)] -= 1.5 * step / 3600
+    assert opened_from(22, hours, values) == []
+
+
+def test_noise_after_a_late_start_does_not_release_its_score():
+    for seed in range(60):
+        values = noise(25 * 144, seed).reshape(25, 24, 6)
+        values[:, 8:16] += 30
+        values[23, 8, 0] -= 30
+        opened = opened_from(23, np.arange(values.size) / 6, values.ravel())
+        assert not [hour for hour in opened if 8 <= hour < 9], seed
+
+
 @pytest.mark.parametrize("step", [10, 60, 300])
 def test_a_start_an_hour_late_alerts_before_it_comes(step):
     assert 6.25 <= opened_from(22, *with_changes_moved(step, 60))[0] < 7

@@ -103,7 +103,7 @@ def follow(field: Record, value: float, time: float) -> bool:
         state.strangers -= state.strangers > 0 and (field.seen + 1) % _STRANGER_EVENTS == 0
         return False
     if not (state.is_on and value == state.known[0]):
-        is_telling = _STEPS * profile.resolution.step * state.strangers < distance
+        is_telling = _STEPS * profile.resolution.step * state.strangers < _ALIKE * distance
         _begin(state, value, profile.middle, time, is_telling)
     state.is_far, state.length = True, min(state.length + state.is_on, _MOST_EVENTS)
     is_known = bool(state.is_on) and state.spells > 1 and state.strangers < _STRANGERS

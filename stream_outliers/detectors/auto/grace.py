@@ -10,8 +10,9 @@ from stream_outliers.detectors.auto.diary import LIKE_DAYS, SLOT_SECONDS, SLOTS,
 from stream_outliers.detectors.auto.frame import to_frame
 from stream_outliers.jit import inlined, inner
 
-_ON_TIME, _WITHIN_GRACE, _FAR_OFF = range(3)
+_ON_TIME, _WITHIN_GRACE, _OVERDUE = range(3)
 _FURTHER = 0.1  # of the miss, by which a value may pass all those of the half-hour beside
+_STRAY = 0.1  # of a half-hour's readings, below which a change has not really come
 
 STATE = np.dtype([("withheld", "f4")])  # the highest score that was put off in this half-hour
 
@@ -34,6 +35,9 @@ def _timing(field: Record, value: float, miss: float) -> int:
         return _ON_TIME
     # Once the field has been where this half-hour has it, only the next change can be to blame.
     has_arrived = 2 * max(calendar.high - framed, framed - calendar.low) > miss
+    is_late_half = _is_late_half(field)
+    if is_late_half and abs(calendar.total / calendar.count - framed) < _STRAY * miss:
+        has_arrived = False
     beside, days = 1 if has_arrived else -1, 0
     for back in LIKE_DAYS:
         then = page.half_hour - back * SLOTS
@@ -41,25 +45,28 @@ def _timing(field: Record, value: float, miss: float) -> int:
         side = 1 if framed > own else -1
         past = side * (framed - extreme_at(field.diary, then + beside, side))
         days += -miss / 2 < past < _FURTHER * miss + narrowest and miss < 2 * abs(own - framed)
-    return _WITHIN_GRACE if days > 1 and has_arrived == _is_late_half(field) else _FAR_OFF
+    if days < 2 or (has_arrived and not is_late_half):
+        return _ON_TIME
+    return _WITHIN_GRACE if has_arrived == is_late_half else _OVERDUE
 
 
 @inlined
 def with_grace(
-    field: Record, value: float, score: float, lead: int, view: int
+    field: Record, value: float, score: float, lead: int, view: int, learn: bool
 ) -> tuple[float, int]:
     """`view` is the calendar's. A score is only put off, as the views soon get used to a miss."""
     state, miss = field.grace, field.readings.deviation[view]
-    if field.calendar.count <= 1:  # a new half-hour
+    if learn and field.calendar.count <= 1:  # a new half-hour
         state.withheld = 0
     withheld = np.float64(state.withheld)
-    if not (miss > 0 and max(score, withheld) * MAX_SENSITIVITY > 1):
+    is_current = field.calendar.page.half_hour == field.calendar.half_hour
+    if not (is_current and miss > 0 and max(score, withheld) * MAX_SENSITIVITY > 1):
         return score, lead
     timing = _timing(field, value, miss / field.frame.unit)
     if timing == _WITHIN_GRACE:
-        state.withheld = max(withheld, score)
+        state.withheld = max(withheld, score) if learn else withheld
         return 0.0, lead
-    if timing == _FAR_OFF and _is_late_half(field) and withheld > score:
+    if timing == _OVERDUE and learn and withheld > score:
         state.withheld = 0
         return withheld, view
     return score, lead

@@ -109,8 +109,7 @@ def with_shift_rule(
     is_off = field.readings.deviation[view] > 0
     if state.amiss > _LATEST and is_off and state.height > score:
         return np.float64(state.height), view
-    if learn:
-        score, lead = grace.with_grace(field, value, score, lead, view)
+    score, lead = grace.with_grace(field, value, score, lead, view, learn)
     if not state.left:
         return score, lead
     if _is_in_order(field, value, view):

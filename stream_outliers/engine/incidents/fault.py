@@ -68,7 +68,7 @@ _NEAR = 0.45  # of the way from the usual level to the faulty one
 _TRACE = 0.15  # of that way, within which no trace of the fault is left
 _BOUTS_MEMORY, _LEAST_AT_HOME = 256, 1 / 32
 _PAST_NOISE = 1.5  # times as far as was allowed
-_BRIEF_THAW = 3  # readings
+_BRIEF_THAW, _THAW_FROM_CODE = 3, 8  # readings; a usual value comes again by chance
 _FAIR_SHARE, _MOST_INVOLVED = 0.1, 63
 _LEAST_LOAD = 0.02  # of that at which the fault was found
 _AT_REST = 0.2  # of the way from the rest to the usual level
@@ -182,9 +182,11 @@ def _has_stopped_wavering(fault: Record, condition: int) -> float:
 @inlined
 def _may_relapse(fault: Record, value: float, verdicts: Verdicts, row: int) -> bool:
     """A sensor that is stuck at an error code may give a true reading now and then."""
-    width = verdicts.high[row, fault.field] - verdicts.low[row, fault.field]
-    is_brief = ENDS_BY[fault.cause] == ENDS_BY_MOVING and fault.calm < _BRIEF_THAW
-    return is_brief and 2 * abs(value - fault.held) > width
+    low, high = verdicts.low[row, fault.field], verdicts.high[row, fault.field]
+    is_usual = 2 * low - high <= fault.held <= 2 * high - low
+    thaw = _BRIEF_THAW if is_usual else _THAW_FROM_CODE
+    is_brief = ENDS_BY[fault.cause] == ENDS_BY_MOVING and fault.calm < thaw
+    return is_brief and 2 * abs(value - fault.held) > high - low
 
 
 @inner
