@@ -1,6 +1,7 @@
 """Compiling kernels, and reaching state by its address."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -16,6 +17,15 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 intrinsic: Any = numba.extending.intrinsic
 
 
+def _on_roomy_stack(call: Callable[..., Any], *arguments: Any) -> Any:
+    return call(*arguments)
+
+
+# CPython maps and unmaps 16 KB of stack whenever a call crosses its end, as the compiler's deep
+# calls do all the time. For a frame this large it maps a megabyte, and half is left for them.
+_on_roomy_stack.__code__ = _on_roomy_stack.__code__.replace(co_stacksize=1 << 16)
+
+
 def kernel_with(**options: Any) -> Callable[[Function], Function]:
     """`kernel`, with further numba options such as `inline` or `fastmath`."""
 
@@ -26,9 +36,11 @@ def kernel_with(**options: Any) -> Callable[[Function], Function]:
         # numba reads this setting as it decorates, and other code keeps its own.
         configured, config.CACHE_DIR = config.CACHE_DIR, str(folder)
         try:
-            return cast(Any, numba.njit)(**{"cache": bool(folder)} | defaults | options)(function)
+            jitted = cast(Any, numba.njit)(**{"cache": bool(folder)} | defaults | options)(function)
         finally:
             config.CACHE_DIR = configured
+        jitted.compile = partial(_on_roomy_stack, jitted.compile)
+        return cast(Function, jitted)
 
     return decorate
 

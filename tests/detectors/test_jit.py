@@ -1,8 +1,13 @@
-"""The kernel cache, in real processes."""
+"""Compiling kernels, and their cache in real processes."""
 
 import os
+import resource
 import subprocess
 import sys
+
+from numba.core import event
+
+from stream_outliers.jit import kernel_with
 
 SCRIPT = """
 import logging, numpy
@@ -35,6 +40,27 @@ def test_compiling_leaves_the_garbage_collector_as_it_was(tmp_path):
     log = log_of(tmp_path, watch)
     assert "compiling" in log
     assert log.endswith("(601, 7, 9)\n")
+
+
+def test_deep_calls_map_no_new_stack_while_compiling():
+    def descend(depth):
+        return depth and descend(depth - 1)
+
+    page_faults = []
+
+    class Descending(event.Listener):
+        def on_start(self, started):
+            before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+            for _ in range(1000):
+                descend(500)
+            page_faults.append(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+
+        def on_end(self, ended):
+            pass
+
+    with event.install_listener("numba:compile", Descending()):
+        assert kernel_with(cache=False)(lambda: 1)() == 1
+    assert page_faults[0] < 1000
 
 
 def test_a_cache_that_cannot_be_made_is_a_warning(tmp_path):
