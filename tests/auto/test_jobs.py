@@ -111,3 +111,19 @@ def test_a_missed_job_alerts_after_its_grace_and_recovers_when_it_runs(blip, del
     *_, opening, ending = (alert for alert in alerts_of(values, times) if alert.status != "update")
     assert opening.source.offset == 9 * DAY + 2 * HOUR + HOUR // 4
     assert (ending.outcome, ending.source.offset // DAY) == ("recovered", 10)
+
+
+@pytest.mark.parametrize(("late", "length"), [(30, 24), (12, 60)])
+def test_a_job_that_starts_late_and_dies_alerts_after_its_grace(late, length):
+    values = noise(10 * DAY)
+    values.reshape(10, DAY)[:9, 2 * HOUR : 3 * HOUR] += 30
+    due = 9 * DAY + 2 * HOUR
+    values[due + late : due + late + length] += 30
+    assert due <= opened(values)[-1] <= due + HOUR // 4
+
+
+def test_an_old_job_that_never_ends_alerts_within_its_grace():
+    values, start = noise(21 * DAY), 2 * HOUR + 28 * 6
+    values.reshape(21, DAY)[:, start : start + 12] += 200
+    values[20 * DAY + start + 12 :] += 200
+    assert 0 < min(row for row in opened(values) if row > 20 * DAY) - 20 * DAY - start < HOUR // 3

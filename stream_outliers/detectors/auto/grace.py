@@ -8,7 +8,7 @@ from stream_outliers.arrays import Record
 from stream_outliers.batch import MAX_SENSITIVITY
 from stream_outliers.detectors.auto.diary import LIKE_DAYS, SLOT_SECONDS, SLOTS, extreme_at, mean_at
 from stream_outliers.detectors.auto.frame import to_frame
-from stream_outliers.jit import inlined, inner
+from stream_outliers.jit import as_int, inlined, inner
 
 _ON_TIME, _WITHIN_GRACE, _OVERDUE = range(3)
 _FURTHER = 0.1  # of the miss, by which a value may pass all those of the half-hour beside
@@ -24,6 +24,19 @@ def _is_late_half(field: Record) -> bool:
 
 
 @inner
+def _is_usual_beside(field: Record, framed: float, miss: float, slack: float, beside: int) -> bool:
+    """In the half-hour before or after this one, on more than one like day."""
+    days = 0
+    for back in LIKE_DAYS:
+        then = field.calendar.page.half_hour - back * SLOTS
+        own = mean_at(field.diary, then)
+        side = 1 if framed > own else -1
+        past = side * (framed - extreme_at(field.diary, then + beside, side))
+        days += -miss / 2 < past < _FURTHER * miss + slack and miss < 2 * abs(own - framed)
+    return days > 1
+
+
+@inner
 def _timing(field: Record, value: float, miss: float) -> int:
     """A value that is far off for this half-hour has grace if it is usual in the one beside."""
     calendar, profile, narrowest = field.calendar, field.profile, inf
@@ -35,19 +48,13 @@ def _timing(field: Record, value: float, miss: float) -> int:
         return _ON_TIME
     # Once the field has been where this half-hour has it, only the next change can be to blame.
     has_arrived = 2 * max(calendar.high - framed, framed - calendar.low) > miss
-    is_late_half = _is_late_half(field)
-    if is_late_half and abs(calendar.total / calendar.count - framed) < _STRAY * miss:
-        has_arrived = False
-    beside, days = 1 if has_arrived else -1, 0
-    for back in LIKE_DAYS:
-        then = page.half_hour - back * SLOTS
-        own = mean_at(field.diary, then)
-        side = 1 if framed > own else -1
-        past = side * (framed - extreme_at(field.diary, then + beside, side))
-        days += -miss / 2 < past < _FURTHER * miss + narrowest and miss < 2 * abs(own - framed)
-    if days < 2 or (has_arrived and not is_late_half):
-        return _ON_TIME
-    return _WITHIN_GRACE if has_arrived == is_late_half else _OVERDUE
+    is_behind = _is_usual_beside(field, framed, miss, narrowest, as_int(-1))
+    if not _is_late_half(field):
+        return _WITHIN_GRACE if is_behind and not has_arrived else _ON_TIME
+    has_stayed = has_arrived and abs(calendar.total / calendar.count - framed) >= _STRAY * miss
+    if has_stayed and _is_usual_beside(field, framed, miss, narrowest, as_int(1)):
+        return _WITHIN_GRACE
+    return _OVERDUE if is_behind else _ON_TIME
 
 
 @inlined
@@ -60,6 +67,7 @@ def with_grace(
         state.withheld = 0
     withheld = np.float64(state.withheld)
     is_current = field.calendar.page.half_hour == field.calendar.half_hour
+    is_current &= not field.excursion.is_set_aside  # the field's clock stands still for those
     if not (is_current and miss > 0 and max(score, withheld) * MAX_SENSITIVITY > 1):
         return score, lead
     timing = _timing(field, value, miss / field.frame.unit)
