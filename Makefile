@@ -11,7 +11,7 @@ test: .venv/.tools
 
 # Kernels check no index, so a wrong one could otherwise pass unseen.
 test-bounds: .venv/.tools
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 --dist worksteal tests/api tests/auto tests/detectors tests/engine tests/snapshots tests/windows
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 --dist worksteal tests/api tests/auto tests/detectors tests/engine tests/snapshots tests/windows $(ARGS)
 
 # Needs Java 17 and Maven, which fetches Apache Kafka.
 test-kafka: .venv/.tools

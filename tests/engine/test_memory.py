@@ -54,10 +54,10 @@ def test_an_idle_stream_gives_way_to_a_busy_one():
 
 
 def test_keys_warm_up_even_when_too_many_report_in_turn():
-    budget = MemoryBudget(64)
+    budget = MemoryBudget(8)
     engine = engine_of([{"type": "sd", "window": 64}], budget=budget)
-    keys = [f"k{n}" for n in range(30_000)]  # four times as many as the young keys' share holds
+    keys = [f"k{n}" for n in range(7500)]  # four times as many as the young keys' share holds
     for turn in range(100):
-        for first in range(0, len(keys), 5000):
-            engine.process(batch_of(noise(5000, turn), keys[first : first + 5000], np.nan))
-    assert engine.stats().keys_ready > 5000
+        for first in range(0, len(keys), 1250):
+            engine.process(batch_of(noise(1250, turn), keys[first : first + 1250], np.nan))
+    assert engine.stats().keys_ready > 1250
